@@ -1,0 +1,1 @@
+"""Files and outside programs, to and from the types of the model."""

@@ -1,0 +1,63 @@
+"""Reading text and writing results, with failures turned into our own errors."""
+
+import gzip
+import os
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from cosim.errors import InputError, OutputError
+
+MAX_FILE_BYTES = 2**30
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[BinaryIO]:
+    """Open a plain or `.gz` file for streaming."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            yield cast(BinaryIO, stream)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as fault:
+        raise InputError(f"the compressed file is truncated or damaged ({fault})", path) from None
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as fault:
+        raise InputError(f"cannot read it: {fault.strerror}", fault.filename) from None
+
+
+def read_bytes(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
+    """The whole content of a plain or `.gz` file, refused if it is past `limit_bytes`."""
+    chunks, size = [], 0
+    with open_input(path) as stream:
+        while chunk := stream.read(2**24):
+            chunks.append(chunk)
+            size += len(chunk)
+            if size > limit_bytes:
+                raise InputError(f"holds more than the limit of {limit_bytes >> 20} MiB", path)
+    return b"".join(chunks)
+
+
+def read_text(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> str:
+    """The whole text of a plain or `.gz` file."""
+    return read_bytes(path, limit_bytes).decode("utf-8-sig", errors="replace")
+
+
+@contextmanager
+def write_atomically(path: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, and move it to `path` only on success."""
+    if not overwrite and path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise OutputError(f"{path} already exists; choose another name or pass --overwrite")
+    target = path.resolve()
+    staging = target.parent / f".{target.name}.{os.urandom(4).hex()}.partial"
+    try:
+        staging.mkdir(parents=True)
+        draft = staging / target.name
+        yield draft
+        if overwrite and draft.is_dir() and target.is_dir():
+            target.rename(staging / f"{target.name}.replaced")
+        draft.replace(target)
+    except OSError as fault:
+        raise OutputError(f"cannot write {path}: {fault.strerror or fault}") from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""The model: platforms, heat, power, workloads and managers. It touches no file."""

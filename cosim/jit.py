@@ -1,0 +1,44 @@
+"""Compilation of per-epoch code with Numba."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import is_jitted
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use and keep the machine code in the user's cache."""
+    # Numba notices edits to a kernel's own file only, so the cache folder is named after the
+    # kernels that this one can call.
+    imported = [
+        value.source_digest
+        for value in function.__globals__.values()
+        if is_jitted(value) and value.__module__ != function.__module__
+    ]
+    source = Path(function.__code__.co_filename).read_bytes()
+    digest = sha256(b"".join([source, *imported])).digest()
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(home / "cosim" / "kernels" / digest.hex()[:16])
+    try:
+        compiled = numba.njit(function, cache=True, fastmath=_FAST_MATH, error_model="numpy")
+    finally:
+        numba.config.CACHE_DIR = users_folder
+    compiled.source_digest = digest
+    return cast(Function, compiled)
+
+
+def bind(compiled: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+    """Fix a kernel's arguments, so that calls skip Numba's look-up of their types."""
+    signature = tuple(numba.typeof(argument) for argument in arguments)
+    return partial(cast(Any, compiled).compile(signature), *arguments)

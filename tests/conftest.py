@@ -1,0 +1,35 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+ROOT = Path(__file__).parents[1]
+
+# One cache for the whole suite, apart from the user's own.
+os.environ["XDG_CACHE_HOME"] = str(ROOT / ".tests_cache")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Reference data that may not be redistributed; tests that need it skip without it."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("no ../shared folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cosim():
+    """Run the installed command and return the finished process."""
+
+    def call(*arguments, cwd=None):
+        command = [Path(sys.executable).with_name("cosim"), *map(str, arguments)]
+        return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+    return call

@@ -1,0 +1,1 @@
+"""Bundled workloads. README.md in this folder gives the origin of each."""
