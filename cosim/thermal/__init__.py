@@ -1,0 +1,1 @@
+"""Heat flow in a layered chip: its description, its network and the solvers."""

@@ -1,0 +1,59 @@
+"""Everything in which the original programs' numbers differ from the default model's."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from cosim.errors import SettingError, unknown_name
+
+Match: TypeAlias = Literal["hotspot7", "hotspot7-superlu", "comet"]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Each field switches one defect on; `docs/thermal-model.md` gives their sizes."""
+
+    swapped_axes: bool = False  # east-west links get the north-south resistance, and vice versa
+    half_layer_links: bool = False  # detailed_3D links mid-planes, with half the convection too
+    neighbour_resistance: bool = False  # heat enters a cell through its neighbour's resistance
+    coarse_mixing: bool = False  # detailed_3D: rough shared cells, and every layer is lateral
+    cold_gaps: bool = False  # start temperatures are not normalised by a cell's coverage
+    backward_euler: bool = False  # one implicit step per row, without the board's rim capacity
+    one_way_solder_rim: bool = False  # in transients the solder rim ignores the substrate's
+    single_outlet_feed: bool = False  # an outlet drains what one neighbour brings
+    stale_convection: bool = False  # natural convection changes only the ambient term
+    restarts_from_blocks: bool = False  # with leakage, each row starts from block temperatures
+    leakage_by_position: bool = False  # curves follow layer numbers; a 0 flag cuts all power
+    settle_tolerance_k: float = 1e-4  # where the leakage loop stops
+    convection_tolerance_k_w: float = 1e-6  # where the natural convection loop stops
+
+
+def _original(**defects: bool) -> Rules:
+    return Rules(
+        coarse_mixing=True,
+        cold_gaps=True,
+        settle_tolerance_k=0.01,
+        convection_tolerance_k_w=0.01,
+        **defects,
+    )
+
+
+_HOTSPOT_7 = {"swapped_axes": True, "half_layer_links": True, "stale_convection": True}
+RULES: dict[str, Rules] = {
+    "hotspot7": _original(**_HOTSPOT_7),
+    "hotspot7-superlu": _original(**_HOTSPOT_7, backward_euler=True, single_outlet_feed=True),
+    "comet": _original(
+        neighbour_resistance=True,
+        one_way_solder_rim=True,
+        restarts_from_blocks=True,
+        leakage_by_position=True,
+    ),
+}
+
+
+def rules_for(match: str | None) -> Rules:
+    """The rules that reproduce the program `match`, or the defect-free ones."""
+    if match is None:
+        return Rules()
+    if match not in RULES:
+        raise SettingError(unknown_name("program to match", match, RULES))
+    return RULES[match]
