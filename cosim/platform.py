@@ -90,7 +90,10 @@ class LowPowerCosts:
 
 LOW_POWER_COSTS = {
     costs.name: costs
-    for costs in (LowPowerCosts("comet", 600.0, 0.1, 0.01), LowPowerCosts("3qutm", 24.0, 0.299, 0.01))
+    for costs in (
+        LowPowerCosts("comet", 600.0, 0.1, 0.01),
+        LowPowerCosts("3qutm", 24.0, 0.299, 0.01),
+    )
 }
 
 

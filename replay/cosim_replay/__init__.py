@@ -1,1 +1,38 @@
-"""Closed-loop runs and their results."""
+"""Closed-loop runs and their results. The names here are the public API, loaded on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cosim.managers.api import Decision as Decision
+    from cosim.managers.api import Manager as Manager
+    from cosim.managers.api import Observation as Observation
+    from cosim.managers.api import Setup as Setup
+    from cosim_replay.comparison import compare as compare
+    from cosim_replay.names import available as available
+    from cosim_replay.options import Options as Options
+    from cosim_replay.result import Result as Result
+    from cosim_replay.result import load_result as load_result
+    from cosim_replay.runs import run as run
+    from cosim_replay.runs import run_batch as run_batch
+
+_HOMES = {
+    "Decision": "cosim.managers.api",
+    "Manager": "cosim.managers.api",
+    "Observation": "cosim.managers.api",
+    "Setup": "cosim.managers.api",
+    "compare": "cosim_replay.comparison",
+    "available": "cosim_replay.names",
+    "Options": "cosim_replay.options",
+    "Result": "cosim_replay.result",
+    "load_result": "cosim_replay.result",
+    "run": "cosim_replay.runs",
+    "run_batch": "cosim_replay.runs",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cosim_replay' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from cosim.errors import CosimError
+from cosim_cli import listing, run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 
@@ -13,6 +14,11 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 @app.callback()
 def cosim() -> None:
     """Replay recorded workloads on 3D-stacked chips, in closed loop with heat."""
+
+
+app.command()(run.run)
+app.command()(run.compare)
+app.command("list")(listing.list_names)
 
 
 def main() -> None:

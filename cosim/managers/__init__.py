@@ -1,0 +1,1 @@
+"""The SchedAPI and the built-in managers."""

@@ -1,0 +1,1 @@
+"""Programs as slices of work, and how they advance on a chip."""

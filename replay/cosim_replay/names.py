@@ -1,0 +1,39 @@
+"""Everything that has a name. Managers are not imported here, so listing is quick."""
+
+from typing import NamedTuple
+
+from cosim.platforms import PLATFORMS
+from cosim_replay.catalog import workload_summaries
+
+
+class Entry(NamedTuple):
+    factory: str  # module:callable
+    summary: str
+
+
+MANAGERS = {
+    "fixed": Entry("cosim.managers.fixed:Fixed", "one frequency and a fixed set of sleeping banks"),
+    "recorded": Entry("cosim_replay.managers:recorded", "the decisions of a recorded run"),
+    "ondemand": Entry(
+        "cosim.managers.ondemand:Ondemand", "CoMeT's DVFS governor with its throttle"
+    ),
+    "lowpower": Entry("cosim.managers.lowpower:Lowpower", "CoMeT's DRAM policy: hot banks sleep"),
+    "first-unused": Entry("cosim.managers.mapping:FirstUnused", "tasks take the first free cores"),
+    "coldest-core": Entry("cosim.managers.mapping:ColdestCore", "threads go to the coldest cores"),
+}
+
+
+def plugin_managers() -> dict[str, str]:
+    """Managers that installed packages offer in the entry point group `cosim.managers`."""
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group="cosim.managers")}
+
+
+def available() -> dict[str, dict[str, str]]:
+    """The workloads, platforms and managers that have names, each with a line on what it is."""
+    return {
+        "workloads": workload_summaries(),
+        "platforms": {name: summary for name, (summary, _) in PLATFORMS.items()},
+        "managers": {name: entry.summary for name, entry in MANAGERS.items()} | plugin_managers(),
+    }

@@ -1,0 +1,67 @@
+"""What a manager achieves once the package has warmed up to it.
+
+A short run can borrow the heat capacity of the sink and the board, which take minutes to settle.
+Rather than run that long, repeat the workload for a while, jump to the thermal state that this
+power would hold for ever, and let the manager answer that state, until nothing moves.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cosim.arrays import Floats
+from cosim.errors import ThermalRunawayError
+from cosim_replay.chip import Chip
+from cosim_replay.experiment import Experiment
+from cosim_replay.managers import NamedManager
+from cosim_replay.simulation import Simulation, Start
+
+_WINDOW_S = 0.5  # several times the slowest time constant inside a stack
+_MAX_WINDOWS = 12
+_UNDAMPED_WINDOWS = 4
+_SETTLED_K = 0.01
+
+
+@dataclass(frozen=True)
+class Settled:
+    """One pass over the workload, if it repeated for ever. All None after thermal runaway."""
+
+    settled_peak_c: float | None
+    sustained_makespan_s: float | None
+    sustained_response_s: float | None
+    sustained_energy_j: float | None
+
+
+def settle_run(experiment: Experiment, named: NamedManager) -> Settled:
+    chip, point, (name, manager) = experiment.chip, experiment.point(), named
+    rounds = math.ceil(_WINDOW_S / point.workload.recorded_s)
+    simulation = Simulation(chip, [point], rounds=rounds, decision_us=manager.decision_us)
+    run, modes = simulation.state.runs[0], point.start.modes
+    for window in range(_MAX_WINDOWS):
+        start = Start("settled", modes, chip.ambient_c + modes @ chip.thermal.output_gain)
+        simulation.restart(np.array([0]), [replace(point, start=start)])
+        try:
+            simulation.finish(manager, name)
+        except ThermalRunawayError:
+            return Settled(None, None, None, None)
+        jump = _periodic(chip, modes, simulation.heat.modes[0, : len(modes)], run["epochs"]) - modes
+        if np.abs(jump @ chip.thermal.output_gain).max() < _SETTLED_K:
+            break
+        # A manager that switches never repeats itself exactly, so later jumps are averaged.
+        modes = modes + jump / max(window + 2 - _UNDAMPED_WINDOWS, 1)
+    return Settled(
+        float(run["highest_c"]),
+        float(run["time_s"] / rounds),
+        float(run["response_sum_s"] / run["exits"]),
+        float(run["energy_split_j"].sum() / rounds),
+    )
+
+
+def _periodic(chip: Chip, first: Floats, last: Floats, epochs: int) -> Floats:
+    """The state that returns to itself under the power that led from `first` to `last`."""
+    decay = chip.thermal.decay
+    if decay.ndim == 1:
+        return np.asarray(first + (last - first) / (1 - decay**epochs))
+    lost = np.eye(len(decay)) - np.linalg.matrix_power(decay, int(epochs))
+    return np.asarray(first + np.linalg.solve(lost.T, last - first))

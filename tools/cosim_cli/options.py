@@ -1,0 +1,71 @@
+"""The options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from typer import Argument, Option
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+Workloads = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[WORKLOAD]...",
+        help="Names from `cosim list`, Parquet files or result folders, run side by side.",
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results at --out.")]
+
+
+def _run_options(
+    platform: Annotated[
+        str | None, Option(help="A name from `cosim list`. [default: the workload's]")
+    ] = None,
+    limit_c: Annotated[float, Option(help="The thermal limit, which thresholds follow.")] = 75.0,
+    duration_s: Annotated[
+        float | None, Option(help="Repeat the workload for this much simulated time.")
+    ] = None,
+    epoch_ms: Annotated[
+        float | None, Option(help="Time between decisions. [default: 1, or a folder's own]")
+    ] = None,
+    lpm: Annotated[
+        str | None, Option(help="Low-power costs: comet or 3qutm. [default: comet, or a folder's]")
+    ] = None,
+    start: Annotated[
+        str | None, Option(help="warm, ambient, recorded, or a HotSpot init file.")
+    ] = None,
+    arrivals: Annotated[
+        str | None,
+        Option(help="uniform:interval_ms=10, poisson:interval_ms=10, or times in ms: 0,5,20."),
+    ] = None,
+    seed: Annotated[int, Option(help="For all that is random.")] = 0,
+    match: Annotated[
+        str | None, Option(help="Reproduce the thermal numbers of comet or hotspot7.")
+    ] = None,
+    throttle_c: Annotated[
+        float | None, Option(help="Add a hardware throttle that trips here.")
+    ] = None,
+    tolerance_k: Annotated[float, Option(help="Of the reduced thermal model.")] = 0.01,
+    floorplans: Annotated[
+        Path | None, Option(help="The HotSpot files of a result folder that is no stock chip.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="A new folder for Parquet results and plots.")] = None,
+    overwrite: Overwrite = False,
+    comet_traces: Annotated[
+        bool, Option("--comet-traces", help="Also write CoMeT's combined_*.trace files.")
+    ] = False,
+) -> None:
+    """The keyword arguments of `cosim_replay.run` and `cosim_replay.compare`."""
+
+
+def with_run_options(command: Command) -> Command:
+    """Make Typer fill the command's `**options` with the options of a run."""
+    signature = inspect.signature(command)
+    *own, _ = signature.parameters.values()
+    shared = inspect.signature(_run_options).parameters.values()
+    vars(command)["__signature__"] = signature.replace(parameters=[*own, *shared])
+    command.__annotations__ |= _run_options.__annotations__
+    return command
