@@ -22,7 +22,7 @@ class LeakageCurve:
     steepness: float
 
     def __call__(self, temperature_k: Floats | float) -> Floats:
-        rise = (np.asarray(temperature_k) / self.midpoint_k) ** self.steepness
+        rise: Floats = (np.asarray(temperature_k) / self.midpoint_k) ** self.steepness
         return self.high_w + (self.low_w - self.high_w) / (1 + rise)
 
 

@@ -17,6 +17,8 @@ class Rules:
     neighbour_resistance: bool = False  # heat enters a cell through its neighbour's resistance
     coarse_mixing: bool = False  # detailed_3D: rough shared cells, and every layer is lateral
     cold_gaps: bool = False  # start temperatures are not normalised by a cell's coverage
+    exact_contacts: bool = False  # block model: blocks that overlap slightly exchange no heat
+    square_ducts: bool = False  # coolant flows along rows as if it flowed along columns
     backward_euler: bool = False  # one implicit step per row, without the board's rim capacity
     one_way_solder_rim: bool = False  # in transients the solder rim ignores the substrate's
     single_outlet_feed: bool = False  # an outlet drains what one neighbour brings
@@ -31,6 +33,8 @@ def _original(**defects: bool) -> Rules:
     return Rules(
         coarse_mixing=True,
         cold_gaps=True,
+        exact_contacts=True,
+        square_ducts=True,
         settle_tolerance_k=0.01,
         convection_tolerance_k_w=0.01,
         **defects,

@@ -227,11 +227,11 @@ class Stack:
 
     @cached_property
     def width_m(self) -> float:
-        return max(block.right_m for layer in self.layers for block in layer.blocks)
+        return _extent([max(block.right_m for block in layer.blocks) for layer in self.layers])
 
     @cached_property
     def height_m(self) -> float:
-        return max(block.top_m for layer in self.layers for block in layer.blocks)
+        return _extent([max(block.top_m for block in layer.blocks) for layer in self.layers])
 
     @cached_property
     def sources(self) -> tuple[Block, ...]:
@@ -276,3 +276,8 @@ class Stack:
         """Where each source stands in `node_names`."""
         hot = (layer.dissipates for layer in self.all_layers for _ in layer.blocks)
         return tuple(index for index, dissipates in enumerate(hot) if dissipates)
+
+
+def _extent(layers_m: list[float]) -> float:
+    """The largest size; among those that differ only by rounding, the first."""
+    return next(size_m for size_m in layers_m if size_m >= max(layers_m) - TOUCHING_M)

@@ -1,0 +1,1 @@
+"""HotSpot's files: floorplans, layers, options, traces and node temperatures."""

@@ -1,0 +1,68 @@
+"""Lines of fields, which is what all of HotSpot's files are."""
+
+import logging
+import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from cosim.errors import InputError
+from cosim_adapters.files import read_text
+
+notes = logging.getLogger("cosim")
+
+_MAX_BYTES = 2**27
+_COMMENT = re.compile(r'(^|\s)"?#.*')
+# A comma separates too, unless it stands between digits in a line that has other separators.
+_SEPARATORS = re.compile(r'[\s;|"]+|(?<!\d),|,(?!\d)')
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Line:
+    path: Path
+    number: int
+    fields: list[str]
+    text: str = ""
+
+    def error(self, problem: str) -> InputError:
+        return InputError(problem, self.path, self.number)
+
+    def value(self, index: int, what: str) -> float:
+        with self.blamed():
+            return parse_number(self.fields[index], what)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Give this line's place to an error from the model's own checks."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(str(error)) from None
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def parse_number(text: str, what: str) -> float:
+    if is_number(text) and math.isfinite(value := float(text)):
+        return value
+    hint = "; write numbers with a decimal point and no commas" if "," in text else ""
+    raise InputError(f"{what} must be a finite number, not {text[:40]!r}{hint}")
+
+
+def split_lines(path: Path, lines: Iterable[str], first_number: int = 1) -> Iterator[Line]:
+    """The lines that hold more than separators and `#` comments."""
+    for number, line in enumerate(lines, first_number):
+        text = _COMMENT.sub("", line).strip()
+        spaced = re.search(r"[\s;|]", text)
+        fields = _SEPARATORS.split(text) if spaced else re.split(r'[,"]', text)
+        if fields := [field for field in fields if field]:
+            yield Line(path, number, fields, text)
+
+
+def read_lines(path: Path) -> list[Line]:
+    return list(split_lines(path, read_text(path, _MAX_BYTES).splitlines()))

@@ -1,0 +1,128 @@
+"""Power and temperature traces: a header of block names, then a row of numbers per interval."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from io import TextIOWrapper
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cosim.arrays import Floats, Ints
+from cosim.errors import InputError, unknown_name
+from cosim.thermal.stack import Stack
+from cosim_adapters.files import open_input
+from cosim_adapters.hotspot.text import Line, is_number, split_lines
+
+_CHUNK_CHARACTERS = 2**20
+_TABULATED = 10_000  # whole numbers below this are formatted by look-up
+
+
+@dataclass(frozen=True)
+class Trace:
+    """An open trace, whose rows can be streamed once."""
+
+    header: Line
+    _stream: TextIO
+
+    @property
+    def names(self) -> list[str]:
+        return self.header.fields
+
+    def sources(self, stack: Stack) -> Ints:
+        """The source that each column belongs to. A name used in several layers goes in turn."""
+        free: dict[str, list[int]] = {}
+        for index, block in enumerate(stack.sources):
+            free.setdefault(block.name.lower(), []).append(index)
+        columns = []
+        for name in self.names:
+            if name.lower() not in free:
+                if is_number(name):
+                    raise self.header.error("expected a header of block names, but found numbers")
+                known = [block.name for block in stack.sources]
+                problem = unknown_name("dissipating block", name[:40], known)
+                raise self.header.error(problem if len(problem) < 200 else problem[:200] + "...")
+            if not free[name.lower()]:
+                raise self.header.error(f"block {name} has more than one column")
+            columns.append(free[name.lower()].pop(0))
+        if missing := [stack.sources[index].name for left in free.values() for index in left]:
+            more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
+            raise self.header.error(f"there is no column for block {missing[0]}{more}")
+        return np.array(columns)
+
+    def __iter__(self) -> Iterator[Floats]:
+        """Chunks of (rows, columns)."""
+        next_line, rows = self.header.number + 1, 0
+        while lines := self._stream.readlines(_CHUNK_CHARACTERS):
+            if len(chunk := self._parse(lines, next_line)):
+                yield chunk
+            next_line, rows = next_line + len(lines), rows + len(chunk)
+        if not rows:
+            raise self.header.error("there are no rows below the header")
+
+    def _parse(self, lines: list[str], first_line: int) -> Floats:
+        if any(map(str.strip, lines)):
+            with suppress(ValueError):
+                chunk = np.loadtxt(lines, ndmin=2, comments=None)
+                if chunk.shape[1] == len(self.names) and np.isfinite(chunk).all():
+                    return chunk
+        # Line by line is slower, but takes any separator and can say what is wrong.
+        return np.array([self._row(x) for x in split_lines(self.header.path, lines, first_line)])
+
+    def _row(self, line: Line) -> list[float]:
+        found, names = len(line.fields), self.names
+        if found != len(names):
+            absent = f"; none for block {names[found]}" if found < len(names) else ""
+            raise line.error(f"the row has {found} values for {len(names)} blocks{absent}")
+        return [line.value(index, f"block {name}") for index, name in enumerate(names)]
+
+
+@contextmanager
+def open_trace(path: Path) -> Iterator[Trace]:
+    with open_input(path) as raw, TextIOWrapper(raw, "utf-8-sig", errors="replace") as stream:
+        header = next(split_lines(path, iter(stream.readline, "")), None)
+        if not header:
+            raise InputError("the trace is empty", path)
+        # No name holds a comma, although `C_0,1` could pass for a decimal one.
+        names = [name for field in header.fields for name in field.split(",")]
+        yield Trace(Line(path, header.number, names), stream)
+
+
+def read_trace(path: Path) -> tuple[list[str], Floats]:
+    """The names and all the rows."""
+    with open_trace(path) as trace:
+        return trace.names, np.concatenate(list(trace))
+
+
+def format_header(names: Sequence[str]) -> bytes:
+    return ("\t".join(names) + "\n").encode()
+
+
+def format_rows(values: Floats, *, numbered: bool = False) -> bytes:
+    """Tab-separated lines with two decimals, each after its index if `numbered`."""
+    hundredths = np.rint(values * 100)
+    if hundredths.size and 0 <= hundredths.min() <= hundredths.max() < 100 * _TABULATED:
+        # Each value becomes two words of four bytes, padded with zeros that are then dropped.
+        whole, fraction = np.divmod(hundredths.astype(np.int32), 100)
+        wholes, fractions = _words()
+        words = np.stack([wholes[whole], fractions[fraction]], axis=-1).reshape(len(values), -1)
+        words.view(np.uint8)[:, -1] = ord("\n")
+        if numbered:
+            words = np.hstack([_indices(len(values)), words])
+        return words.tobytes().translate(None, b"\0")
+    lines = ("\t".join(f"{value:.2f}" for value in row) + "\n" for row in values.tolist())
+    return "".join(f"{i}\t{line}" if numbered else line for i, line in enumerate(lines)).encode()
+
+
+@cache
+def _words() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    fractions = np.array([b".%02d\t" % hundredths for hundredths in range(100)])
+    return np.arange(_TABULATED).astype("S4").view(np.uint32), fractions.view(np.uint32)
+
+
+@cache
+def _indices(count: int) -> NDArray[np.uint32]:
+    return np.array([b"%d\t" % index for index in range(count)], "S8")[:, None].view(np.uint32)

@@ -1,0 +1,77 @@
+"""Geometry of a layer's blocks: which ones meet, and which grid cells they cover."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosim.arrays import Bools, Floats, Ints
+from cosim.thermal.stack import TOUCHING_M, Block, Grid
+
+MAX_OVERLAP = 0.1  # of the smaller block
+_ON_GRID_LINE = 1e-6  # of a cell
+
+
+def corners(blocks: Sequence[Block]) -> tuple[Floats, Floats]:
+    """The (x, y) of each block's bottom left and top right corners, as (2, blocks) arrays."""
+    edges_m = np.array([(b.left_m, b.bottom_m, b.right_m, b.top_m) for b in blocks]).T
+    return edges_m[:2], edges_m[2:]
+
+
+def meetings(blocks: Sequence[Block]) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """Batches of the pairs of blocks that touch or overlap, with their common (width, height)."""
+    low_m, high_m = corners(blocks)
+    order = np.argsort(low_m[0], kind="stable")
+    reach = np.searchsorted(low_m[0, order], high_m[0, order] + TOUCHING_M, side="right")
+    for start in range(0, len(blocks), 128):
+        batch = np.arange(start, min(start + 128, len(blocks)))
+        later = np.arange(start, reach[batch].max())
+        first, second = order[batch, None], order[None, later]
+        common_m = np.minimum(high_m[:, first], high_m[:, second])
+        common_m -= np.maximum(low_m[:, first], low_m[:, second])
+        i, j = np.nonzero((common_m > -TOUCHING_M).all(axis=0) & (later > batch[:, None]))
+        yield first[i, 0], second[0, j], common_m[:, i, j]
+
+
+def worst_overlap(blocks: Sequence[Block]) -> tuple[float, int, int]:
+    """The largest overlap beyond rounding, as a share of the smaller block, and the two blocks."""
+    area_m2 = np.array([block.area_m2 for block in blocks])
+    worst = (0.0, 0, 0)
+    for first, second, common_m in meetings(blocks):
+        share = common_m.clip(0).prod(axis=0) / np.minimum(area_m2[first], area_m2[second])
+        share[(common_m.min(axis=0) < 1.5 * TOUCHING_M) & (share <= MAX_OVERLAP)] = 0
+        if share.size and share.max() > worst[0]:
+            pair = share.argmax()
+            earlier, later = sorted((int(first[pair]), int(second[pair])))
+            worst = (float(share[pair]), earlier, later)
+    return worst
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """One entry for each block and each cell of the rectangle around it, in block order."""
+
+    block: Ints
+    cell: Ints  # row × columns + column, with row 0 at the top
+    share: Floats  # of the cell's area
+    central: Bools  # among the 1, 2 or 4 cells at the block's middle
+
+
+def rasterise(blocks: Sequence[Block], width_m: float, height_m: float, grid: Grid) -> Raster:
+    counts = np.array([[grid.cols], [grid.rows]])
+    low, high = (corner * counts / [[width_m], [height_m]] for corner in corners(blocks))
+    first = np.floor(low + _ON_GRID_LINE).astype(int).clip(0, counts - 1)
+    spans = np.ceil(high - _ON_GRID_LINE).astype(int).clip(first + 1, counts) - first
+    sizes = spans.prod(axis=0)
+    block = np.repeat(np.arange(len(blocks)), sizes)
+    within = np.arange(len(block)) - (np.cumsum(sizes) - sizes)[block]
+    offset = np.array(np.divmod(within, spans[0, block])[::-1])
+    place = first[:, block] + offset
+    covered = np.minimum(high[:, block], place + 1) - np.maximum(low[:, block], place)
+    covered[covered > 1 - _ON_GRID_LINE] = 1
+    return Raster(
+        block,
+        cell=(grid.rows - 1 - place[1]) * grid.cols + place[0],
+        share=covered.clip(1e-12).prod(axis=0),
+        central=(np.abs(2 * offset + 1 - spans[:, block]) <= 1).all(axis=0),
+    )

@@ -1,0 +1,127 @@
+"""Solving `(G + shift·C)·θ = heat` by the method that costs least."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from math import log2, sqrt
+from typing import TypeAlias
+
+import numpy as np
+
+from cosim.arrays import Floats
+from cosim.errors import AccuracyError, InputError
+from cosim.thermal.circuit import Circuit, Sheets
+from cosim.thermal.dissection import DissectionSolver
+from cosim.thermal.spectral import SpectralSolver
+
+Solver: TypeAlias = Callable[[Floats], Floats]  # (vectors, nodes) of heat to the same of rise
+
+# Estimates in seconds only rank the methods; all of them give the same answer.
+FLOP_S = 2.5e-11
+SCIPY_IMPORT_S = 0.12
+MAX_FACTOR_BYTES = 6 * 2**30
+_DENSE_NODES = 1500
+_RESIDUAL = 1e-10
+_MAX_ITERATIONS = 5000
+
+
+@dataclass(frozen=True)
+class Method:
+    factorise: Callable[[float], Solver]  # from the shift
+    setup_s: float
+    call_s: float
+    vector_s: float
+
+    def cost_s(self, calls: int, vectors: int = 1) -> float:
+        return self.setup_s + calls * (self.call_s + vectors * self.vector_s)
+
+
+def cheapest_method(circuit: Circuit, calls: int = 1, vectors: int = 1) -> Method:
+    """The method for `calls` solves of `vectors` right-hand sides each."""
+    methods = _grid_methods(circuit, circuit.sheets) if circuit.sheets else _block_methods(circuit)
+    return min(methods, key=lambda method: method.cost_s(calls, vectors))
+
+
+def _block_methods(circuit: Circuit) -> list[Method]:
+    nodes = circuit.nodes
+    if nodes <= _DENSE_NODES:
+        product_s = 2 * nodes**2 * FLOP_S
+        return [Method(partial(_dense, circuit), 2 * nodes * product_s, 8 * product_s, product_s)]
+    return [Method(partial(sparse_lu, circuit), 2 * SCIPY_IMPORT_S, 0.0, 1e-7 * nodes)]
+
+
+def _grid_methods(circuit: Circuit, sheets: Sheets) -> list[Method]:
+    (layers, rows, cols), nodes = sheets.shape, circuit.nodes
+    methods = []
+    links = len(sheets.rim.layers) * (rows + cols) / 2
+    setup_s = 1e-3 + 16 * links**3 * FLOP_S + 5e-8 * nodes
+    call_s = 2e-4 + 1e-5 * layers + 2e-9 * links**2
+    vector_s = nodes * (1e-8 + 4 * (rows + cols) * FLOP_S)
+    if sheets.contrast == 1 and not circuit.flowing:
+        methods.append(Method(partial(SpectralSolver, sheets), setup_s, call_s, vector_s))
+    elif circuit.symmetric:
+        rounds = min(4 + 9 * sqrt(sheets.contrast - 1), 200)
+        iterative = partial(_conjugate_gradients, circuit, sheets)
+        costs = setup_s + SCIPY_IMPORT_S, rounds * call_s, rounds * (vector_s + 1.5e-8 * nodes)
+        methods.append(Method(iterative, *costs))
+
+    wall = layers * min(rows, cols)
+    stored = nodes * (50 + 3 * layers * log2(1 + min(rows, cols)))
+    if 8 * stored * (1 if circuit.symmetric else 2) <= MAX_FACTOR_BYTES:
+        setup_s = 4e-6 * nodes + 20 * nodes * wall * layers * FLOP_S + 1e-8 * stored
+        vector_s = 4 * stored * FLOP_S + 2e-8 * nodes
+        direct = partial(_dissection, circuit, sheets)
+        methods.append(Method(direct, setup_s, 2e-7 * nodes + 1e-9 * stored, vector_s))
+    if not methods:
+        raise InputError(
+            f"{layers} layers of {rows}x{cols} cells with coolant or one-way links are past the "
+            f"limit of {MAX_FACTOR_BYTES >> 30} GiB for their factors; use a coarser grid"
+        )
+    return methods
+
+
+def _dense(circuit: Circuit, shift_per_s: float) -> Solver:
+    matrix = circuit.conductance.dense() + np.diag(shift_per_s * circuit.capacity_j_k)
+    inverse = np.linalg.inv(matrix).T
+    return lambda heat_w: heat_w @ inverse
+
+
+def sparse_lu(circuit: Circuit, shift_per_s: float) -> Solver:
+    """SuperLU, which assumes nothing about the circuit."""
+    from scipy.sparse.linalg import splu
+
+    matrix = circuit.conductance.plus_diagonal(shift_per_s * circuit.capacity_j_k).csr.tocsc()
+    factors = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+    return lambda heat_w: factors.solve(heat_w.T).T
+
+
+def _dissection(circuit: Circuit, sheets: Sheets, shift_per_s: float) -> Solver:
+    matrix = circuit.conductance.plus_diagonal(shift_per_s * circuit.capacity_j_k)
+    return DissectionSolver(matrix, sheets.shape, circuit.symmetric)
+
+
+def _conjugate_gradients(circuit: Circuit, sheets: Sheets, shift_per_s: float) -> Solver:
+    """Iterate on the true grid, with the averaged layers as the preconditioner."""
+    averaged = SpectralSolver(sheets, shift_per_s)
+    matrix = circuit.conductance.plus_diagonal(shift_per_s * circuit.capacity_j_k).csr
+
+    def solve_one(heat_w: Floats) -> Floats:
+        rise_k, residual_w = np.zeros(len(heat_w)), heat_w.copy()
+        direction = averaged(residual_w[None])[0]
+        energy = first_energy = residual_w @ direction
+        for _ in range(_MAX_ITERATIONS):
+            if energy <= _RESIDUAL**2 * first_energy:
+                return rise_k
+            response_w = matrix @ direction
+            length = energy / (direction @ response_w)
+            rise_k += length * direction
+            residual_w -= length * response_w
+            correction = averaged(residual_w[None])[0]
+            previous, energy = energy, residual_w @ correction
+            direction = correction + energy / previous * direction
+        raise AccuracyError(
+            f"the solver does not converge on materials that differ {sheets.contrast:.0e}-fold "
+            "within a layer; use a coarser grid"
+        )
+
+    return lambda heat_w: np.array([solve_one(vector) for vector in heat_w])

@@ -1,0 +1,178 @@
+"""The response of a circuit to a few patterns of heat, as independent decaying modes.
+
+Small circuits are diagonalised whole. Large ones are first projected onto the block Krylov space
+of `K = (C + γG)⁻¹C` (van den Eshof and Hochbruck, 2006), which takes one factorisation, and
+whose size does not depend on how stiff the circuit is.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cosim.arrays import Floats
+from cosim.errors import AccuracyError
+from cosim.thermal.circuit import Circuit
+from cosim.thermal.linear import FLOP_S, Solver, cheapest_method
+from cosim.thermal.sparse import Sparse
+
+Numbers: TypeAlias = NDArray[Any]  # complex when the circuit is not symmetric
+
+_MAX_MODES = 12_000
+_MAX_BLOCKS = 400
+_NEGLIGIBLE = 1e-7  # a new direction this short adds nothing; K has norm 1
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    """Under inputs u, each amplitude relaxes towards `u @ steady` at its own rate."""
+
+    rate_per_s: Numbers
+    steady: Numbers  # (inputs, modes)
+    mixing: Numbers  # (modes, basis vectors)
+    basis: tuple[Floats, ...]  # blocks of (vectors, nodes)
+
+    def decay(self, step_s: float, backward_euler: bool) -> Numbers:
+        """What is left of each mode after one step."""
+        steps: Numbers = self.rate_per_s * step_s
+        return 1 / (1 + steps) if backward_euler else np.exp(-steps)
+
+    def field(self, amplitudes: Numbers) -> Floats:
+        return _combine((amplitudes @ self.mixing).real, self.basis)
+
+    def seen_by(self, probe: Sparse) -> Numbers:
+        """(modes, outputs): what `probe` reads of each mode."""
+        readings: Numbers = self.mixing @ np.concatenate([probe(block) for block in self.basis])
+        return readings
+
+
+def whole_modes(circuit: Circuit, heat_w: Floats) -> Modes:
+    """Every mode of the circuit."""
+    scale = circuit.capacity_j_k**-0.5
+    rate_per_s, into, out_of = _diagonalise(
+        scale[:, None] * circuit.conductance.dense().T * scale, circuit.symmetric
+    )
+    steady = (heat_w * scale) @ into / rate_per_s
+    return Modes(rate_per_s, steady, out_of, (np.diag(scale),))
+
+
+class Projector:
+    """Finds the modes that matter from one step up to `steps` steps after a change of heat."""
+
+    def __init__(
+        self, circuit: Circuit, step_s: float, steps: float, inputs: int, uses: int = 1
+    ) -> None:
+        self._circuit, self._step_s, self._steps = circuit, step_s, steps
+        blocks = _expected_blocks(steps, inputs)
+        size = blocks * inputs
+        self._method = cheapest_method(circuit, uses * blocks, inputs)
+        self._solve: Solver | None = None
+        # A wide block resolves the few slow modes by itself, so its pole can stay near the step.
+        self._pole_s = step_s * 0.25 * max(1.0, min(steps, 1e6) / inputs**0.5) ** 0.45
+
+        kept = 10 * inputs if circuit.symmetric else 4 * size + 6 * inputs
+        orthogonalising_s = circuit.nodes * size * (kept * FLOP_S + 1e-8)
+        diagonalising_s = (20 if circuit.symmetric else 200) * size**3 * FLOP_S + 3e-4 * blocks
+        krylov_s = self._method.cost_s(uses * blocks, inputs)
+        krylov_s += uses * (orthogonalising_s + diagonalising_s)
+        whole_s = uses * (8 if circuit.symmetric else 100) * circuit.nodes**3 * FLOP_S
+        self._whole = whole_s < krylov_s or circuit.nodes <= size
+        self.cost_s = whole_s if self._whole else krylov_s
+        self.size = circuit.nodes if self._whole else size
+
+    def __call__(self, heat_w: Floats, tolerance_k: float) -> Modes:
+        """Modes for inputs within ±1 times each row of `heat_w`, to `tolerance_k` at any node."""
+        if self._whole:
+            return whole_modes(self._circuit, heat_w)
+        self._solve = solve = self._solve or self._method.factorise(1 / self._pole_s)
+        # With vectors scaled by √C, K is symmetric if G is, and inner products are plain.
+        root = np.sqrt(self._circuit.capacity_j_k)
+        start = solve(heat_w) * root
+        lengths = np.linalg.norm(start, axis=1, keepdims=True).clip(1e-300)
+        entry, block = _orthonormalise(start / lengths)
+        entry *= lengths
+        if not len(block):
+            return Modes(np.ones(0), entry, np.ones((0, 0)), (block,))
+
+        active, basis = [block], [(block / root).astype(np.float32)]
+        projected, previous, next_check = np.zeros((len(block), len(block))), None, 3
+        while len(basis) <= _MAX_BLOCKS and len(projected) <= _MAX_MODES:
+            image = solve(block * root)
+            image *= root / self._pole_s
+            last = slice(len(projected) - len(block), len(projected))
+            for _ in range(1 if self._circuit.symmetric else 2):
+                stop = len(projected) - sum(map(len, active))
+                for earlier in active:
+                    overlap, stop = image @ earlier.T, stop + len(earlier)
+                    image -= overlap @ earlier
+                    projected[last, stop - len(earlier) : stop] += overlap
+            coupling, block = _orthonormalise(image)
+            if len(basis) >= next_check or not len(block):
+                modes = replace(self._modes_of(projected, entry), basis=tuple(basis))
+                response = self._test_response(modes)
+                if not len(block) or _change_k(response, previous, modes.basis) < tolerance_k:
+                    return modes
+                previous, next_check = response, len(basis) + 1 + len(basis) // 6
+            projected = np.pad(projected, (0, len(block)))
+            projected[last, last.stop :] = coupling
+            active = [*(active[-1:] if self._circuit.symmetric else active), block]
+            basis.append((block / root).astype(np.float32))
+        raise AccuracyError(
+            f"no model of up to {len(projected)} states reaches {tolerance_k:g} K; "
+            "use fewer blocks or a larger tolerance"
+        )
+
+    def _modes_of(self, projected: Floats, entry: Floats) -> Modes:
+        kept, into, out_of = _diagonalise(projected, self._circuit.symmetric)
+        kept = np.where(kept.real > 1e-12, kept, 1e-12)  # an eigenvalue of K is 1/(1 + γ·rate)
+        steady = entry @ into[: entry.shape[1]] / (1 - kept)
+        return Modes((1 / kept - 1) / self._pole_s, steady, out_of, ())
+
+    def _test_response(self, modes: Modes) -> Floats:
+        """Basis coefficients at times across the horizon, after steps of every input."""
+        times = np.unique(np.geomspace(1, min(self._steps, 1e12), 16).round())
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(times), len(modes.steady)))
+        settled = 1 - np.exp(-np.outer(times * self._step_s, modes.rate_per_s))
+        tests = [settled * (signs @ modes.steady), settled * modes.steady.sum(axis=0)]
+        response: Floats = (np.concatenate(tests) @ modes.mixing).real
+        return response
+
+
+def _expected_blocks(steps: float, inputs: int) -> int:
+    return int(5.5 + 6 * max(1.0, min(steps, 1e6) / inputs) ** 0.15 / inputs**0.3)
+
+
+def _change_k(response: Floats, previous: Floats | None, basis: tuple[Floats, ...]) -> float:
+    if previous is None:
+        return np.inf
+    change = response - np.pad(previous, ((0, 0), (0, response.shape[1] - previous.shape[1])))
+    return float(np.abs(_combine(change, basis)).max())
+
+
+def _combine(coefficients: Floats, basis: tuple[Floats, ...]) -> Floats:
+    parts = np.split(coefficients, np.cumsum([len(block) for block in basis[:-1]], dtype=int), -1)
+    terms = (part.astype(block.dtype) @ block for part, block in zip(parts, basis, strict=True))
+    return np.asarray(sum(terms), float)
+
+
+def _diagonalise(matrix: Floats, symmetric: bool) -> tuple[Numbers, Numbers, Numbers]:
+    """`matrix = into @ diag(values) @ out_of`."""
+    if symmetric:
+        values, into = np.linalg.eigh(matrix)
+        return values, into, into.T
+    values, into = np.linalg.eig(matrix)
+    return values, into, np.linalg.inv(into)
+
+
+def _orthonormalise(vectors: Floats) -> tuple[Floats, Floats]:
+    """`vectors ≈ coefficients @ block`, with orthonormal rows and without negligible ones."""
+    coefficients = np.eye(len(vectors))
+    for _ in range(2):  # a Gram matrix squares the condition number; a second pass mends that
+        squares, axes = np.linalg.eigh(vectors @ vectors.T)
+        kept = squares > _NEGLIGIBLE**2 * max(1.0, squares[-1])
+        lengths, axes = np.sqrt(squares[kept]), axes[:, kept]
+        coefficients, vectors = coefficients @ (axes * lengths), (axes / lengths).T @ vectors
+        if not len(lengths) or lengths[0] > 1e-3 * lengths[-1]:
+            break
+    return coefficients, vectors

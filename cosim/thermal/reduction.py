@@ -1,0 +1,204 @@
+"""From a stack's full network to the few states that its sources can excite and see."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cosim.arrays import Floats
+from cosim.errors import AccuracyError, SettingError
+from cosim.thermal.epoch_model import EpochModel
+from cosim.thermal.linear import cheapest_method
+from cosim.thermal.modes import Projector
+from cosim.thermal.network import Network, build_network
+from cosim.thermal.stack import Stack
+from cosim.thermal.stepping import STEP_TOLERANCE_K, cheapest_stepping
+
+# Errors are measured with each source between zero and the power that alone would hold it this
+# far above the ambient: 0.5 to 3 W for a bank and 13 W for a core of CoMeT's 3D stack. If all of
+# them together do not reach the second figure, the powers are scaled up until they do.
+TEST_RISE_K = 5.0
+JOINT_TEST_RISE_K = 50.0
+_TEST_EPOCHS = 400
+_CHECKED_EPOCHS = 12
+_SETTLING_EPOCHS = np.unique(np.geomspace(1, 1e12, 100).round())
+
+
+@dataclass(frozen=True, eq=False)
+class _System:
+    """`x ← x∘decay + u @ inputs`, `y = x @ outputs`."""
+
+    decay: Floats
+    inputs: Floats
+    outputs: Floats
+
+    @property
+    def steady(self) -> Floats:
+        return self.inputs / (1 - self.decay)
+
+    def run(self, drive: Floats) -> Floats:
+        states = drive @ self.inputs
+        for epoch in range(1, len(states)):
+            states[epoch] += self.decay * states[epoch - 1]
+        return states @ self.outputs
+
+    def remaining(self, drive: Floats) -> Floats:
+        """How far from settled the outputs are at each of the settling epochs, under `drive`."""
+        return (self.decay ** _SETTLING_EPOCHS[:, None] * (drive @ self.steady)) @ self.outputs
+
+
+def reduce_stack(stack: Stack, epoch_s: float, match: str | None, tolerance_k: float) -> EpochModel:
+    network = _linear_network(stack, match)
+    if network.rules.restarts_from_blocks:
+        return restart_model(network, epoch_s, match)
+    circuit, sources = network.circuit, len(stack.sources)
+    per_watt = network.heating(np.eye(sources))
+    solve = cheapest_method(circuit, vectors=sources).factorise(0.0)
+    steady_k_w = network.source_sensors(solve(per_watt))
+    test_w = TEST_RISE_K / np.diag(steady_k_w)
+    test_w *= max(1.0, JOINT_TEST_RISE_K / (test_w @ steady_k_w).max())
+    full = _modal_system(network, test_w[:, None] * per_watt, epoch_s, tolerance_k / 4)
+
+    random = np.random.default_rng(0)
+    # Noise first, then patterns that are held, as a manager's decisions are.
+    levels = random.random((_TEST_EPOCHS, sources))
+    levels[_TEST_EPOCHS // 2 :] = np.repeat(levels[: _TEST_EPOCHS // 20], 10, axis=0)
+    held = levels[: len(_SETTLING_EPOCHS)]
+
+    def responses_k(system: _System) -> Floats:
+        settling_k = held @ system.steady @ system.outputs - system.remaining(held)
+        return np.concatenate([system.run(levels), settling_k])
+
+    # Half of the tolerance is left for longer runs, the first stage and a start state.
+    small, error_k = _truncate(full, responses_k, tolerance_k / 2)
+    model = _as_model(small, test_w, network, epoch_s, match)
+    steady_error_k = (held * test_w) @ (model.steady_state @ model.output_gain - steady_k_w)
+    power_w = levels[:_CHECKED_EPOCHS] * test_w
+    stepped_error_k = small.run(levels[:_CHECKED_EPOCHS]) - _step_network(network, power_w, epoch_s)
+    error_k = max(error_k, np.abs(steady_error_k).max(), np.abs(stepped_error_k).max())
+    if not error_k <= tolerance_k:
+        raise AccuracyError(
+            f"the reduced thermal model is off by {error_k:.2g} K, "
+            f"more than the tolerance of {tolerance_k:g} K"
+        )
+    return replace(model, error_k=float(error_k))
+
+
+def free_response(
+    stack: Stack, named_rise_k: Floats, epoch_s: float, match: str | None, tolerance_k: float
+) -> EpochModel:
+    """Modes without input that, started at 1, give the decay of `named_rise_k` at the sources."""
+    network = _linear_network(stack, match)
+    # Cooling from θ mirrors warming towards it under the heat G·θ that would hold it.
+    holding_w = network.circuit.conductance(network.spread(named_rise_k))
+    full = _modal_system(network, holding_w[None], epoch_s, tolerance_k / 4)
+    drive = np.ones((len(_SETTLING_EPOCHS), 1))
+    small, error_k = _truncate(full, lambda system: system.remaining(drive), tolerance_k / 2)
+    outputs = small.steady.T * small.outputs
+    # One more mode, gone after the first epoch, makes the reading at time zero exact.
+    outputs = np.vstack([outputs, named_rise_k[list(stack.source_nodes)] - outputs.sum(axis=0)])
+    undriven = np.zeros(outputs.T.shape)
+    decay = np.append(small.decay, 0.0)
+    return EpochModel(decay, undriven, outputs, undriven, stack.ambient_k, error_k, epoch_s, match)
+
+
+def restart_model(network: Network, epoch_s: float, match: str | None) -> EpochModel:
+    """CoMeT's epoch: spread the named nodes to cells, integrate, and read them back."""
+    stack, circuit = network.stack, network.circuit
+    named, sources = len(stack.node_names), len(stack.sources)
+    step = cheapest_stepping(circuit, epoch_s, 1, fields=named + sources).prepare()
+    empty_k, size = network.spread(np.zeros(named)), 1000.0  # large, for relative accuracy
+    responses = []
+    for units in np.array_split(size * np.eye(named + sources), 1 + (named + sources) // 32):
+        rise_k = step(network.spread(units[:, :named]) - empty_k, network.heating(units[:, named:]))
+        responses.append(network.named_sensors(rise_k) / size)
+    decay, input_gain = np.split(np.concatenate(responses), [named])
+    steady_state = np.linalg.solve(np.eye(named) - decay.T, input_gain.T).T
+    output_gain = np.eye(named)[:, stack.source_nodes]
+    return EpochModel(
+        decay,
+        input_gain,
+        output_gain,
+        steady_state,
+        stack.ambient_k,
+        STEP_TOLERANCE_K,
+        epoch_s,
+        match,
+    )
+
+
+def _linear_network(stack: Stack, match: str | None) -> Network:
+    network = build_network(stack, match)
+    if network.source_sensors.choose or network.circuit.flowing:
+        raise SettingError(
+            "a closed loop needs grid_map_mode center or avg, and no microchannels; "
+            "`cosim hotspot` simulates the others"
+        )
+    return network
+
+
+def _modal_system(network: Network, heat_w: Floats, epoch_s: float, tolerance_k: float) -> _System:
+    modes = Projector(network.circuit, epoch_s, np.inf, len(heat_w))(heat_w, tolerance_k)
+    decay = modes.decay(epoch_s, network.rules.backward_euler)
+    return _System(decay, modes.steady * (1 - decay), modes.seen_by(network.source_sensors.probe))
+
+
+def _truncate(
+    full: _System, responses_k: Callable[[_System], Floats], tolerance_k: float
+) -> tuple[_System, float]:
+    """The smallest projection of `full` whose responses keep within the tolerance, and its error.
+
+    It projects on the leading eigenvectors of the summed input and output Gramians. Unlike
+    balanced truncation that is orthogonal, so the result again has real, decaying modes.
+    """
+    driven = np.linalg.norm(full.inputs, axis=0).clip(1e-30)
+    balance = np.sqrt(np.linalg.norm(full.outputs, axis=1).clip(1e-30) / driven)
+    inputs, outputs = full.inputs * balance, full.outputs / balance[:, None]
+    gramian = (inputs.T @ inputs + outputs @ outputs.T) / (1 - np.outer(full.decay, full.decay))
+    leading = np.linalg.eigh(gramian)[1][:, ::-1]
+    transition, expected_k = (leading.T * full.decay) @ leading, responses_k(full)
+    inputs, outputs = inputs @ leading, leading.T @ outputs
+
+    def projected(order: int) -> tuple[_System, float]:
+        decay, turn = np.linalg.eigh(transition[:order, :order])
+        system = _System(decay, inputs[:, :order] @ turn, turn.T @ outputs[:order])
+        return system, float(np.abs(responses_k(system) - expected_k).max())
+
+    enough = 2 * len(inputs) + 16
+    while enough < len(transition) and projected(enough)[1] > tolerance_k:
+        enough *= 2
+    orders = range(min(enough, len(transition)))
+    return projected(
+        bisect_left(orders, True, key=lambda order: projected(order)[1] <= tolerance_k)
+    )
+
+
+def _as_model(
+    system: _System, unit_w: Floats, network: Network, epoch_s: float, match: str | None
+) -> EpochModel:
+    """Scale each state to the kelvin that it adds to the source that sees it best."""
+    scale = np.abs(system.outputs).max(axis=1).clip(1e-30)
+    input_gain, output_gain = (
+        system.inputs * scale / unit_w[:, None],
+        system.outputs / scale[:, None],
+    )
+    # Dust left by symmetry would become slow subnormal numbers in single precision.
+    for gain in (input_gain, output_gain):
+        gain[np.abs(gain) < 1e-18] = 0
+    steady_state, ambient_k = input_gain / (1 - system.decay), network.stack.ambient_k
+    return EpochModel(
+        system.decay, input_gain, output_gain, steady_state, ambient_k, 0.0, epoch_s, match
+    )
+
+
+def _step_network(network: Network, power_w: Floats, epoch_s: float) -> Floats:
+    """The sources' rise in the full network, stepped one epoch at a time."""
+    euler = network.rules.backward_euler
+    step = cheapest_stepping(network.circuit, epoch_s, len(power_w), euler).prepare()
+    rise_k: Floats = np.zeros((1, network.circuit.nodes))
+    readings_k = []
+    for heat_w in network.heating(power_w):
+        rise_k = step(rise_k, heat_w[None])
+        readings_k.append(network.source_sensors(rise_k[0]))
+    return np.array(readings_k)

@@ -1,0 +1,114 @@
+"""Advancing a whole field over one interval of constant heat, without smaller steps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from math import sqrt
+from typing import TypeAlias
+
+import numpy as np
+
+from cosim.arrays import Floats
+from cosim.thermal.circuit import Circuit
+from cosim.thermal.linear import FLOP_S, SCIPY_IMPORT_S, cheapest_method
+from cosim.thermal.modes import Projector, whole_modes
+from cosim.thermal.sparse import Sparse
+
+# From (fields, nodes) of rise, and the same of heat, to the rise after the interval.
+Stepper: TypeAlias = Callable[[Floats, Floats], Floats]
+
+STEP_TOLERANCE_K = 3e-4
+
+
+@dataclass(frozen=True)
+class Stepping:
+    prepare: Callable[[], Stepper]
+    cost_s: float
+
+
+def cheapest_stepping(
+    circuit: Circuit, step_s: float, steps: int, backward_euler: bool = False, fields: int = 1
+) -> Stepping:
+    """The way to take `steps` steps of `fields` fields each."""
+    if backward_euler:
+        method = cheapest_method(circuit, steps, fields)
+
+        def prepare() -> Stepper:
+            solve, inertia_w_k = method.factorise(1 / step_s), circuit.capacity_j_k / step_s
+            return lambda rise_k, heat_w: solve(heat_w + inertia_w_k * rise_k)
+
+        return Stepping(prepare, method.cost_s(steps, fields))
+
+    nodes, uses = circuit.nodes, steps * fields
+    projector = Projector(circuit, step_s, 1, inputs=1, uses=uses)
+    dense_s = (12 if circuit.symmetric else 110) * nodes**3 * FLOP_S + uses * 1e-9 * nodes**2
+    ways = [
+        Stepping(partial(_dense, circuit, step_s), dense_s),
+        Stepping(partial(_krylov, circuit, step_s, projector), projector.cost_s),
+    ]
+    if not circuit.flowing:
+        reach = step_s * _fastest_rate_per_s(circuit)
+        products = uses * (4 + 3.2 * sqrt(reach))
+        for compiled, cost_s in (
+            (False, products * (1e-5 + 2.5e-8 * nodes)),
+            (True, products * (1e-5 + 6e-9 * nodes) + SCIPY_IMPORT_S + 2e-7 * nodes),
+        ):
+            ways.append(Stepping(partial(_chebyshev, circuit, step_s, reach, compiled), cost_s))
+    return min(ways, key=lambda way: way.cost_s)
+
+
+def _dense(circuit: Circuit, step_s: float) -> Stepper:
+    modes = whole_modes(circuit, np.eye(circuit.nodes))
+    response_k_w = modes.field(modes.steady * -np.expm1(-step_s * modes.rate_per_s))
+    return lambda rise_k, heat_w: rise_k + (heat_w - circuit.conductance(rise_k)) @ response_k_w
+
+
+def _krylov(circuit: Circuit, step_s: float, projector: Projector) -> Stepper:
+    def change_k(surplus_w: Floats) -> Floats:
+        modes = projector(surplus_w[None], STEP_TOLERANCE_K)
+        return modes.field(modes.steady[0] * -np.expm1(-step_s * modes.rate_per_s))
+
+    def step(rise_k: Floats, heat_w: Floats) -> Floats:
+        changes_k: Floats = np.array([change_k(x) for x in heat_w - circuit.conductance(rise_k)])
+        return rise_k + changes_k
+
+    return step
+
+
+def _fastest_rate_per_s(circuit: Circuit) -> float:
+    """An upper bound on the eigenvalues of C⁻¹G: Gershgorin's, after a diagonal scaling."""
+    matrix = circuit.conductance
+    magnitude = Sparse(matrix.shape, matrix.rows, matrix.cols, np.abs(matrix.values))
+    scale = circuit.capacity_j_k**-0.5
+    return float((magnitude(scale) * scale).max())
+
+
+def _chebyshev(circuit: Circuit, step_s: float, reach: float, compiled: bool) -> Stepper:
+    """`θ + φ(Δ·C⁻¹G)·Δ·dθ/dt`, with `φ(z) = (1 − e⁻ᶻ)/z` as a Chebyshev series on [0, reach]."""
+    terms = 32 + 8 * round(sqrt(reach))
+    z = reach * np.cos(np.pi * np.arange(2 * terms) / (2 * terms)) ** 2 + 1e-300
+    series = np.fft.rfft(-np.expm1(-z) / z).real[:terms] / terms
+    series[0] /= 2
+    remainder = np.cumsum(np.abs(series[::-1]))[::-1]
+
+    matrix, gain_k_w = circuit.conductance, step_s / circuit.capacity_j_k
+    scaled = matrix.values * gain_k_w[matrix.rows] * 4 / reach
+    # Twice the matrix whose eigenvalues are z mapped onto [−1, 1].
+    doubled = Sparse(matrix.shape, matrix.rows, matrix.cols, scaled)
+    doubled = doubled.plus_diagonal(np.full(circuit.nodes, -2.0))
+
+    def times(vectors: Floats) -> Floats:
+        product: Floats = (doubled.csr @ vectors.T).T if compiled else doubled(vectors)
+        return product
+
+    def step(rise_k: Floats, heat_w: Floats) -> Floats:
+        older = heat_w * gain_k_w - reach * (times(rise_k) / 4 + rise_k / 2)
+        allowed = STEP_TOLERANCE_K / max(np.abs(older).max(), 30.0)
+        newer = times(older) / 2
+        change_k: Floats = series[0] * older + series[1] * newer
+        for coefficient in series[2 : np.count_nonzero(remainder > allowed)]:
+            older, newer = newer, np.subtract(times(newer), older, out=older)
+            change_k += coefficient * newer
+        return rise_k + change_k
+
+    return step

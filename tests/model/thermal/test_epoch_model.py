@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.linalg import eigh
+
+from cosim.errors import SettingError
+from cosim.thermal.epoch_model import build_epoch_model, start_from
+from cosim.thermal.layouts import core_die, cores_beside_memory, cores_on_memory, flat_memory
+from cosim.thermal.leakage import BANK_LEAKAGE, CORE_LEAKAGE
+from cosim.thermal.network import build_network
+from cosim.thermal.stack import INTERFACE, Block, Grid, Layer, Stack
+from cosim_adapters.cache import cached_epoch_model
+from cosim_adapters.hotspot.nodes import read_nodes
+from cosim_adapters.hotspot.traces import read_trace
+
+
+def stiff_block_model():
+    """Blocks from 20 µm to 4 mm wide."""
+    edges_m = np.cumsum([0, 2e-5, 4e-3, 1e-4, 2e-3, 5e-5, 1e-3])
+    spans = list(zip(edges_m, np.diff(edges_m), strict=False))
+    blocks = tuple(
+        Block(f"u{i}_{j}", x, y, w, h)
+        for i, (x, w) in enumerate(spans)
+        for j, (y, h) in enumerate(spans)
+    )
+    layers = Layer(blocks, 1.5e-4, dissipates=True), Layer(blocks, 2e-5, INTERFACE)
+    return Stack(layers, grid=None)
+
+
+STACKS = {
+    "3d": cores_on_memory(),
+    "2.5d": cores_beside_memory(banks=(2, 2, 2)),
+    "fine": core_die(grid=Grid(12, 14, "avg")),
+    "block": stiff_block_model(),
+}
+
+
+def exactly(stack, epoch_s, power_w, start_k):
+    """The full network through SciPy's dense eigensolver."""
+    network = build_network(stack)
+    capacity = network.circuit.capacity_j_k
+    rate, shapes = eigh(network.circuit.conductance.dense(), np.diag(capacity))
+    state = (network.spread(start_k - stack.ambient_k) * capacity) @ shapes
+    states = []
+    for target in network.heating(power_w) @ shapes / rate:
+        state = target + (state - target) * np.exp(-rate * epoch_s)
+        states.append(state)
+    return stack.ambient_k + np.array(states) @ network.source_sensors(shapes.T)
+
+
+def stepped(model, state, power_w):
+    return np.array([model.temperature_k(state := model.step(state, row)) for row in power_w])
+
+
+@pytest.mark.parametrize("name", STACKS)
+def test_random_power_from_a_random_start_is_within_the_tolerance(name):
+    stack, random = STACKS[name], np.random.default_rng(7)
+    watts_per_m2 = [{"B": 0.2e6, "X": 0}.get(block.name[0], 1e6) for block in stack.sources]
+    peak_w = np.array([block.area_m2 for block in stack.sources]) * watts_per_m2
+    power_w = random.random((1500, len(peak_w))) * peak_w
+    start_k = random.uniform(300, 370, len(stack.node_names))
+    model, state = start_from(cached_epoch_model([stack], 1e-3), [stack], [start_k])
+
+    assert model.temperature_k(state) == pytest.approx(start_k[list(stack.source_nodes)], abs=1e-9)
+    error_k = stepped(model, state, power_w) - exactly(stack, 1e-3, power_w, start_k)
+    assert np.abs(error_k).max() < 0.01
+    assert 0 < model.error_k < 0.01
+
+
+def test_the_order_follows_the_tolerance():
+    loose, tight = (build_epoch_model([flat_memory()], 1e-3, None, k) for k in (0.1, 0.001))
+    assert loose.states < tight.states
+    assert tight.error_k < 0.001 < loose.error_k < 0.1
+    assert cached_epoch_model([STACKS["3d"]], 1e-3).states < 256
+
+
+@pytest.mark.parametrize("match", [None, "comet", "hotspot7-superlu"])
+def test_two_stacks_are_uncoupled_and_hold_their_steady_state(match):
+    model = build_epoch_model([core_die(), flat_memory()], 1e-3, match)
+    power_w = np.append([3.0, 1, 0, 2], np.zeros(16))
+    state = power_w @ model.steady_state
+    assert model.step(state, power_w) == pytest.approx(state, abs=1e-9)
+    assert (model.temperature_k(state)[:4] > model.ambient_k + 1).all()
+    assert model.temperature_k(state)[4:] == pytest.approx(model.ambient_k)
+
+
+def test_a_nonlinear_reading_is_refused():
+    with pytest.raises(SettingError, match="center or avg"):
+        build_epoch_model([replace(core_die(), grid=Grid(8, 8, "max"))], 1e-3)
+
+
+@pytest.mark.parametrize("run", ["mix-2.0GHz", "mix-lowpower"])
+def test_recorded_power_gives_comets_recorded_temperatures(shared, run):
+    stack, folder = STACKS["3d"], shared / "comet/runs" / run
+    names = [block.name for block in stack.sources]
+
+    def columns(file):
+        header, rows = read_trace(folder / file)
+        return rows[:, [header.index(name) for name in names if name in header]]
+
+    start = shared / "thermal/reference/comet-3d-single/hotspot/3D/stack.init"
+    model = cached_epoch_model([stack], 250e-6, "comet")
+    model, state = start_from(model, [stack], [read_nodes(start, stack)])
+    volts = read_trace(folder / "PeriodicVdd.log")[1]
+    for dynamic_w, modes, vdd, recorded_c in zip(
+        columns("combined_power.trace"),
+        columns("full_bank_mode.trace"),
+        volts,
+        columns("combined_temperature.trace"),
+        strict=True,
+    ):
+        banks_k, cores_k = np.split(model.temperature_k(state), [128])
+        cores_w = CORE_LEAKAGE(cores_k) * np.round(vdd / 1.2, 1)
+        state = model.step(state, dynamic_w + np.append(BANK_LEAKAGE(banks_k) * modes, cores_w))
+        assert model.temperature_k(state) - 273.15 == pytest.approx(recorded_c, abs=0.05)
