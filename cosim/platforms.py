@@ -9,7 +9,7 @@ from cosim.errors import SettingError, unknown_name
 from cosim.platform import Clock, Cores, FixedBlock, Memory, Platform, Uncore, comet_clock
 from cosim.thermal import layouts
 from cosim.thermal.leakage import LOGIC_LEAKAGE
-from cosim.thermal.stack import Stack
+from cosim.thermal.stack import Block, Stack
 
 MemoryKind: TypeAlias = Literal["3D", "2.5D", "3Dmem", "DDR"]
 
@@ -68,12 +68,33 @@ def _stock_stacks(
 
 
 def _mlm_platform() -> Platform:
-    """The MLM paper's clocks and shared cache. It gives no package, so that is 3Dmem's."""
+    """The MLM paper's clocks and shared cache. It gives no package, so that is 3Dmem's.
+
+    Nor does it give power. The uncore idles like a core; the rest is McPAT's L3 and bus at 22 nm.
+    """
     levels_ghz, levels_v = (2.0, 2.4, 2.7, 3.0, 3.2), (0.8, 0.9, 1.0, 1.1, 1.2)
     clock = Clock(levels_ghz, levels_v, start_ghz=3.2, switch_s=2000 / 3.2e9)
     base = comet_platform("3Dmem")
-    uncore = Uncore(clock, cache_kib=1024.0, cache_ways=16)
-    return replace(base, cores=replace(base.cores, clock=clock), uncore=uncore)
+    uncore = Uncore(
+        clock,
+        blocks=("UNCORE",),
+        idle_w=base.cores.idle_w[0],
+        access_nj=2.9,
+        static_w=tuple(round(0.237 * volts / 1.2, 3) for volts in levels_v),
+        cache_kib=1024.0,
+        cache_ways=16,
+    )
+    stacks = (_with_strip(base.stacks[0], "UNCORE", 1e-3), *base.stacks[1:])
+    return replace(base, stacks=stacks, cores=replace(base.cores, clock=clock), uncore=uncore)
+
+
+def _with_strip(die: Stack, name: str, height_m: float) -> Stack:
+    """`die` with one more block along its top edge."""
+    blocks = die.layers[0].blocks
+    width_m, top_m = max(block.right_m for block in blocks), max(block.top_m for block in blocks)
+    strip = Block(name, 0.0, top_m, width_m, height_m)
+    layers = (replace(layer, blocks=(*layer.blocks, strip)) for layer in die.layers)
+    return replace(die, layers=tuple(layers))
 
 
 PLATFORMS: dict[str, tuple[str, Callable[[], Platform]]] = {

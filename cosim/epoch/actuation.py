@@ -158,6 +158,7 @@ def _migrate(chip: Actuators, move_to: Floats, run: Records, cores: Records, pla
             source.task, destination.task = destination.task, source.task
             source.thread, destination.thread = destination.thread, source.thread
             source.active, destination.active = destination.active, source.active
+            source.position, destination.position = destination.position, source.position
             move_to[start], move_to[target] = move_to[target], target
             for arrived in (target, start):
                 core = cores[arrived]

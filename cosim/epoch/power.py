@@ -40,6 +40,7 @@ class PowerModel(NamedTuple):
     bank_access_j: float
     low_power_dynamic: float
     low_power_leakage: float
+    fastest_clock: bool  # CoMeT's fault: McPAT divides all cores' work by the fastest one's cycles
 
     @classmethod
     def of(cls, platform: Platform, match: str | None = None) -> "PowerModel":
@@ -85,6 +86,7 @@ class PowerModel(NamedTuple):
             memory.access_nj * 1e-9,
             float(memory.low_power.dynamic_factor),
             float(memory.low_power.leakage_factor),
+            match == "comet",
         )
 
 
@@ -120,14 +122,18 @@ def leakage_w(table_w: Floats, temperature_c: float) -> np.float32:
 def _dissipate_cores(model: PowerModel, state: State, index: int, on: float, per_s: float) -> None:
     split_w, parts = state.runs[index].power_split_w, len(model.core_idle_w)
     split_w[CORE_DYNAMIC] = split_w[CORE_LEAKAGE] = 0.0
+    fastest_ghz = 0.0
+    for core in state.cores[index]:
+        fastest_ghz = max(fastest_ghz, core.frequency_ghz)
     for number in range(state.cores.shape[1]):
         core = state.cores[index, number]
         level = model.core_levels[core.level]
+        work_per_s = per_s * core.frequency_ghz / fastest_ghz if model.fastest_clock else per_s
         core.dynamic_w = core.power_w = 0.0
         for part in range(parts):
             block = number * parts + part
             idle_w = on * model.core_idle_w[part]
-            dynamic_w = level.volts**2 * (idle_w + state.work_energy_j[index, block] * per_s)
+            dynamic_w = level.volts**2 * (idle_w + state.work_energy_j[index, block] * work_per_s)
             curve_w = model.leakage_w[model.blocks[block].curve]
             leak_w = leakage_w(curve_w, state.temperature_c[index, block]) * level.leakage_factor
             static_w = model.core_static_w[core.level, part] + leak_w * model.blocks[block].share

@@ -29,6 +29,7 @@ RUN = np.dtype(
         ("span_s", "f8"),  # how much of the last epoch the run lasted
         ("uncore_ghz", "f8"),
         ("uncore_level", "i8"),
+        ("queue_s", "f8"),  # the wait at the memory controllers
         # The queue: tasks before `next_task` have started. A round is one pass over the tasks.
         ("task_count", "i8"),
         ("next_task", "i8"),
@@ -69,6 +70,13 @@ CORE = np.dtype(
         ("rank", "f8"),  # new tasks take the free cores of lowest rank, and none of infinite rank
         ("free_from_s", "f8"),
         ("stall_s", "f8"),  # still to be lost to a switch, a move or the manager's own work
+        # Its thread's progress.
+        ("position", "f8"),  # in slices
+        ("accesses_per_s", "f8"),  # in the last step
+        ("fills_per_s", "f8"),  # the same, smoothed: its claim on a shared cache
+        ("lane", "i8"),  # its first row in the library
+        ("reach", "f8"),  # the position and the time left, in the step in hand
+        ("left_s", "f8"),
         # The last epoch.
         ("instructions", "f8"),
         ("compute_s", "f8"),
@@ -97,8 +105,10 @@ TASK = np.dtype(
         ("exit_s", "f8"),
         # Progress, while it runs.
         ("clock_s", "f8"),  # the time that it has been advanced to
-        ("slice", "i8"),
-        ("fraction", "f8"),
+        ("position", "f8"),  # of its last thread, in slices
+        ("stride", "f8"),  # the slices that its last step covered
+        ("wake_s", "f8"),  # what sleeping banks add to its mean miss
+        ("used_s", "f8"),  # of the step in hand
         ("repeats_left", "i8"),  # 0 once it has exited
     ],
     align=True,

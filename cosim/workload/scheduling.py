@@ -11,8 +11,9 @@ from cosim.epoch.state import STARVED, TASK, State
 from cosim.errors import SettingError
 from cosim.jit import tight_kernel
 from cosim.platform import Platform
+from cosim.workload.library import Library
 from cosim.workload.program import Program, Workload
-from cosim.workload.progress import Library, advance
+from cosim.workload.progress import advance
 
 # Times closer than this are one instant, so that rounding never adds an epoch.
 _INSTANT_S = 1e-12
@@ -117,7 +118,8 @@ def admit(state: State, queue: Queue, index: int, now_s: float) -> None:
             queue.places[index, run.next_task, thread] = best
             cores[best].task, cores[best].thread = run.next_task, thread
             cores[best].active, cores[best].stall_s = True, 0.0
-        task.clock_s, task.slice, task.fraction, task.repeats_left = now_s, 0, 0.0, task.repeats
+            cores[best].position = cores[best].accesses_per_s = 0.0
+        task.clock_s, task.position, task.stride, task.repeats_left = now_s, 0.0, 1.0, task.repeats
         if run.rounds == 0:
             task.start_s = now_s
         run.next_task += 1

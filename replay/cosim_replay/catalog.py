@@ -1,30 +1,105 @@
 """Workloads by name or path."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from os import PathLike
 from pathlib import Path
 
-from cosim.errors import InputError
+from cosim.errors import InputError, SettingError, unknown_name
 from cosim.platform import Platform
+from cosim.platforms import named_platform
 from cosim.recording import Recording
-from cosim.workload.program import Workload
-from cosim.workload.slicing import workload_from_recording
+from cosim.workload.program import Task, Workload
+from cosim_replay.specs import parse_specs, typed_value
+from trace_samples.workloads import BUNDLES, FOLDER
+
+_SYNTHETIC = {
+    "synthetic-phases": "generated: single threads that change behaviour and banks",
+    "synthetic-barriers": "generated: uneven threads with barriers and serial parts",
+    "synthetic-dnn": "generated: layers like those of DNN inference",
+    "synthetic-mix": "generated: those three kinds side by side",
+}
+_SYNTHETIC_PARAMETERS = {"seed": int, "ms": float, "threads": int, "tasks": int}
 
 
 def workload_summaries() -> dict[str, str]:
     """Each workload that has a name, with a line on what it is."""
-    return {}
+    return {name: bundle.summary for name, bundle in BUNDLES.items()} | _SYNTHETIC
 
 
 def default_workload(platform: Platform | None) -> str:
-    return "mix"
+    """What runs on `platform` if nothing is named. It is never a training workload."""
+    if platform is not None and platform.uncore.cache_ways:
+        return "mix-cache"
+    return "mix-16" if platform is not None and platform.cores.count >= 16 else "mix"
 
 
 def load_workload(
     source: str, platform: Platform | None = None, floorplans: Path | None = None
 ) -> tuple[Workload, Recording | None]:
-    """A bundled workload, a Parquet file, or a result folder with its recording."""
-    if Path(source).is_dir():
+    """A named workload, a Parquet file, or a result folder with its recording.
+
+    A name wins over a file of the same name; write `./NAME` for the file.
+    """
+    path = Path(source)
+    if source.lower() in BUNDLES:
+        return _bundled(source.lower()), None
+    if source.lower().partition(":")[0] in _SYNTHETIC:
+        return _synthetic(source.lower(), platform or named_platform("3d-4core")), None
+    if source and path.is_dir():
+        from cosim.workload.slicing import workload_from_recording
         from cosim_adapters.sniper.folder import read_recording
 
-        recording = read_recording(Path(source), floorplans)
+        recording = read_recording(path, floorplans)
         return workload_from_recording(recording), recording
-    raise InputError(f"no such workload: {source}")
+    if source and path.exists():
+        from cosim_adapters.workload_file import read_workload
+
+        return read_workload(path), None
+    if path.suffix or len(path.parts) > 1:
+        raise InputError("there is no such file or folder", path)
+    raise SettingError(unknown_name("workload", source, workload_summaries()))
+
+
+def fit(
+    recording: str | PathLike[str],
+    others: Sequence[str | PathLike[str]] = (),
+    floorplans: Path | None = None,
+) -> Workload:
+    """The workload of one result folder, fitted to other runs of its programs."""
+    from cosim.workload.fitting import fit_workload
+    from cosim_adapters.sniper.folder import read_recording
+
+    base, *rest = (read_recording(Path(folder), floorplans) for folder in (recording, *others))
+    return fit_workload(base, rest)
+
+
+@cache
+def _kernel(name: str) -> Task:
+    from cosim_adapters.workload_file import read_workload
+
+    return read_workload(FOLDER / f"{name}.parquet").tasks[0]
+
+
+@cache
+def _bundled(name: str) -> Workload:
+    bundle = BUNDLES[name]
+    origin = "small synthetic kernels simulated by CoMeT, each repeated for at least 300 ms"
+    tasks = tuple(map(_kernel, bundle.kernels))
+    return Workload(name, tasks, named_platform(bundle.platform), origin)
+
+
+def _synthetic(source: str, platform: Platform) -> Workload:
+    from cosim.workload.synthetic import synthetic_workload
+
+    (name, parameters), *others = parse_specs(source)
+    if others:
+        raise SettingError(f"cannot read '{source}'; give several workloads as separate arguments")
+    values = {}
+    for key, text in parameters.items():
+        if key not in _SYNTHETIC_PARAMETERS:
+            raise SettingError(unknown_name(f"parameter of {name}", key, _SYNTHETIC_PARAMETERS))
+        values[key] = typed_value(key, text, _SYNTHETIC_PARAMETERS[key])
+    workload = synthetic_workload(name.removeprefix("synthetic-"), platform, **values)
+    return replace(workload, name=source)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from cosim.errors import SettingError
 from cosim.managers.api import Manager
-from cosim.workload.progress import missing_knobs
+from cosim.workload.library import missing_knobs
 from cosim_replay import starts
 from cosim_replay.experiment import Experiment, Sources, prepare
 from cosim_replay.managers import resolve_manager

@@ -16,8 +16,8 @@ from cosim.epoch.tally import read_temperatures, tally
 from cosim.errors import CosimError, ManagerError, SettingError
 from cosim.jit import bind
 from cosim.managers.api import Decision, Manager, Setup, TaskInfo
+from cosim.workload.library import missing_knobs, pack
 from cosim.workload.program import Workload
-from cosim.workload.progress import missing_knobs, pack
 from cosim.workload.scheduling import Queue, admit_first_tasks, run_tasks
 from cosim_replay.chip import Chip
 from cosim_replay.faults import describe_exception, describe_fault
@@ -78,7 +78,7 @@ class Simulation:
         knobs = {**self.requests._asdict(), "low_power": state.low_power}
         self._knobs = [(name, knobs[name]) for name in Decision._fields]
 
-        library = pack(programs, platform, epoch_s)
+        library = pack(programs, platform)
         end = (math.inf, rounds) if duration_s is None else (float(duration_s), ENDLESS)
         actuators = Actuators.of(platform, decision_us * 1e-6)
         self._actuate = bind(actuate, actuators, self.requests, state, queue)

@@ -14,8 +14,8 @@ from cosim.errors import ThermalRunawayError
 from cosim.jit import bind
 from cosim.thermal.epoch_model import start_from
 from cosim.thermal.leakage import settle
+from cosim.workload.library import missing_knobs, pack
 from cosim.workload.program import Workload
-from cosim.workload.progress import missing_knobs, pack
 from cosim.workload.scheduling import Queue, run_tasks
 from cosim_replay.chip import ZERO_C_K, Chip
 from cosim_replay.simulation import Start
@@ -73,7 +73,7 @@ def _mean_activity(
     queue = Queue.allocate([workload], platform, len(runs))
     queue.load(state, runs, workload, {program: index for index, program in enumerate(programs)})
 
-    step = bind(run_tasks, pack(programs, platform, epoch_s), state, queue, epoch_s, np.inf, 1)
+    step = bind(run_tasks, pack(programs, platform), state, queue, epoch_s, np.inf, 1)
     activities = state.work_energy_j, state.bank_accesses, state.cores["uncore_accesses"]
     totals = [np.zeros(activity.shape) for activity in activities]
     while (live := ~state.runs["done"]).any():
