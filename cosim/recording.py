@@ -48,10 +48,15 @@ class Recording:
     private_cache_s: Floats  # stalls on the core's own clock
     shared_cache_s: Floats  # stalls on the uncore clock
     dram_s: Floats
-    core_dynamic_w: Floats | None  # (intervals, cores, parts); NaN where unlogged or spoilt
+    core_dynamic_w: Floats | None  # (intervals, cores, parts), idle power too; NaN if unlogged
     bank_accesses: Floats | None  # (intervals, banks): in the interval in which they were made
     temperature_c: Floats | None  # (intervals, platform.blocks) at its end; NaN where unlogged
     start_k: tuple[Floats, ...] | None = None  # per stack, the node temperatures it began from
+    # (intervals, platform.blocks): power as the simulator gave it to HotSpot, without and with
+    # leakage, NaN where unlogged. Unlike `core_dynamic_w` and `bank_accesses`, it has McPAT's
+    # wrong clock and the late bank counts in it, and so explains `temperature_c`.
+    logged_dynamic_w: Floats | None = None
+    logged_total_w: Floats | None = None
     # Sniper's own counters by "object.metric", times in seconds: the increase in each interval
     # where the run kept periodic snapshots, and over the whole run, (cores,), in any case.
     counters: dict[str, Floats] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""What Sniper and its forks HotSniper and CoMeT write. Start at `folder.read_recording`."""

@@ -1,0 +1,257 @@
+"""What each core did in each interval: its frequency, instructions and CPI stack as time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosim.arrays import Bools, Floats
+from cosim.errors import InputError
+from cosim_adapters.sniper.logs import read_cpi_stack
+from cosim_adapters.sniper.source import CPI_LOG, FREQUENCY_LOG, Source
+from cosim_adapters.sniper.stats import INSTRUCTIONS, SAME_TIME_S
+
+COMPUTE, PRIVATE, SHARED, DRAM = range(4)
+_TIMERS = ("interval_timer", "rob_timer", "performance_model")
+_WAITS = ("Sync", "Recv", "StartTime", "Unknown", "FastforwardTime")
+_LOGGED_WAITS = ("sync", "dvfs-transition", "imbalance")
+_LOGGED_PLACES = {"l1d": "L1", "remote": "cache-remote", "nuca": "nuca-cache"}
+_CRITICAL_ACCESSES = {
+    "store": "L1",
+    "load_other": "L1",
+    "load_l1": "L1",
+    "load_l2": "L2",
+    "load_l3": "L3",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Activity:
+    instructions: Floats  # (intervals, cores)
+    stack_s: Floats  # (4, intervals, cores): COMPUTE, PRIVATE, SHARED and DRAM
+    on_core0_clock: bool = False  # the tool counted every core's cycles at core 0's frequency
+
+
+def read_frequencies(source: Source) -> Floats:
+    """GHz, (intervals, cores)."""
+    timeline, changes = source.timeline, source.console.frequency_changes
+    start_ghz = source.config.per_core("perf_model/core/frequency", source.cores)
+    if start_ghz.min() <= 0:
+        raise source.config.error("perf_model/core/frequency", "must be positive")
+    frequency_ghz = np.tile(start_ghz, (timeline.count, 1))
+    changes = [change for change in changes if change[1] < source.cores]
+
+    if log := source.log(FREQUENCY_LOG):
+        logged_ghz = log.numbers(source.cores)
+        if (stopped := np.flatnonzero(logged_ghz.min(axis=1) <= 0)).size:
+            raise InputError("frequencies must be positive", log.path, list(log.rows)[stopped[0]])
+        frequency_ghz[timeline.logged] = logged_ghz
+        frequency_ghz[timeline.logged.stop :] = logged_ghz[-1]
+        for core, ghz in {core: ghz for _, core, ghz in changes}.items():
+            frequency_ghz[timeline.logged.stop :, core] = ghz
+    elif any(time_s > 0 for time_s, _, _ in changes):
+        _apply_changes(frequency_ghz, timeline.edges_s, changes)
+    elif source.stats.total("performance_model.cpiSyncDvfsTransition").any():
+        raise InputError(
+            f"frequencies changed during the run, but {FREQUENCY_LOG} is missing", source.folder
+        )
+    return frequency_ghz
+
+
+def _apply_changes(
+    frequency_ghz: Floats, edges_s: Floats, changes: list[tuple[float, int, float]]
+) -> None:
+    """Give each interval the mean of the frequencies that were set in it."""
+    times_s, cores, new_ghz = np.array(changes).T
+    for core, column in enumerate(frequency_ghz.T):
+        own = (cores == core) & (times_s < edges_s[-1])
+        steps_s = np.maximum.accumulate([0, *times_s[own], edges_s[-1]])
+        cycles = np.cumsum([0, *np.diff(steps_s) * [column[0], *new_ghz[own]]])
+        column[:] = (np.diff(np.interp(edges_s, steps_s, cycles)) / np.diff(edges_s)).round(6)
+
+
+def read_counters(source: Source) -> dict[str, Floats]:
+    """Each counter's increase in each interval, if there is a snapshot at every edge."""
+    snapshots, exact = source.stats.nearest(source.timeline.edges_s)
+    if not exact.all():
+        return {}
+    return {
+        name: np.diff(total[snapshots], axis=0) for name, total in source.stats.counters.items()
+    }
+
+
+def read_activity(source: Source, frequency_ghz: Floats, occupied_s: Floats) -> Activity:
+    """Exact counters where snapshots bound an interval, and the CPI log elsewhere.
+
+    `occupied_s` is the time for which each core had a thread in each interval.
+    """
+    timeline, stats = source.timeline, source.stats
+    snapshots, exact = stats.nearest(timeline.edges_s)
+    counted = exact[:-1] & exact[1:]
+    counted_s = _stack_from_counters(source)
+    if timeline.rows:
+        activity = _from_log(source, frequency_ghz, occupied_s, counted_s[:, -1])
+    elif counted_s.any():
+        activity = Activity(0 * frequency_ghz, np.zeros((4, *frequency_ghz.shape)))
+    else:
+        raise InputError(
+            "it holds no CPI stack; replay needs the database of a run on the interval or "
+            "ROB core model",
+            stats.path,
+        )
+    instructions = scale_to_snapshots(source, activity.instructions, stats.counters[INSTRUCTIONS])
+    stack_s = activity.stack_s
+    if counted_s.any():
+        stack_s[:, counted] = np.diff(counted_s[:, snapshots], axis=1)[:, counted].clip(0)
+    return Activity(instructions, _within(stack_s, timeline.durations_s), activity.on_core0_clock)
+
+
+def scale_to_snapshots(source: Source, estimate: Floats, cumulative: Floats) -> Floats:
+    """Scale `estimate`, (intervals, n), so that between snapshots it sums to the exact counts."""
+    snapshots, exact = source.stats.nearest(source.timeline.edges_s)
+    firsts = np.flatnonzero(exact)
+    counts = np.diff(cumulative[snapshots[firsts]], axis=0).clip(0)
+    span = np.cumsum(exact[:-1]) - 1
+    # Counts that the estimate missed altogether are spread over time.
+    missed = np.add.reduceat(estimate, firsts[:-1]) <= 0
+    estimate = np.where(missed[span], source.timeline.durations_s[:, None], estimate)
+    return np.asarray(estimate * (counts / np.add.reduceat(estimate, firsts[:-1]))[span])
+
+
+def _within(stack_s: Floats, durations_s: Floats) -> Floats:
+    """A core runs a little ahead of the barrier; what overhangs an interval falls in the next."""
+    busy_s = stack_s.sum(axis=0)
+    ahead_s = np.cumsum(busy_s - durations_s[:, None], axis=0)
+    backlog_s = ahead_s - np.minimum.accumulate(ahead_s.clip(max=0), axis=0)
+    fitted_s = busy_s - np.diff(backlog_s, axis=0, prepend=0)
+    return stack_s * _ratio(np.minimum(fitted_s, durations_s[:, None]).clip(0), busy_s)
+
+
+def _ratio(part: Floats, whole: Floats) -> Floats:
+    return np.asarray(part / np.where(whole > 0, whole, np.inf))
+
+
+def _part_for(source: Source, place: str) -> int:
+    """Where a stall belongs that was served by `place`, such as `L2` or `dram-local`."""
+    if place.startswith("L"):
+        section = f"perf_model/l{place[1]}_{'dcache' if place[1] == '1' else 'cache'}"
+        on_uncore = source.config.text(f"{section}/dvfs_domain", "core") == "global"
+        return SHARED if on_uncore else PRIVATE
+    return SHARED if "cache" in place else DRAM
+
+
+def _stack_from_counters(source: Source) -> Floats:
+    """Cumulative, (4, snapshots, cores), divided as Sniper's own CPI stacks are."""
+    counters = source.stats.counters
+    stack_s = np.zeros((4, *counters[INSTRUCTIONS].shape))
+    for name, time_s in counters.items():
+        timer, _, cause = name.partition(".cpi")
+        if timer in _TIMERS and not cause.startswith(_WAITS):
+            place = cause.partition("Cache")[2]
+            stack_s[_part_for(source, place) if place else COMPUTE] += time_s
+
+    # Base time beyond the dispatch width's is shared among the causes on the critical path.
+    def step(name: str) -> Floats:
+        return np.diff(counters.get(f"interval_timer.{name}", 0 * counters[INSTRUCTIONS]), axis=0)
+
+    causes = [name.partition(".")[2] for name in counters if "timer.cpContr_" in name]
+    if causes:
+        path = np.sum([step(cause) for cause in causes], axis=0)  # millionths of a cycle
+        width = source.config.positive("perf_model/core/interval_timer/dispatch_width", 4)
+        ideal = 1e6 * np.diff(counters[INSTRUCTIONS], axis=0) / width
+        beyond_s = step("cpiBase") * (1 - _ratio(ideal, path)).clip(0)
+        for access, place in _CRITICAL_ACCESSES.items():
+            moved_s = np.cumsum(beyond_s * _ratio(step(f"cpContr_{access}"), path), axis=0)
+            stack_s[COMPUTE, 1:] -= moved_s
+            stack_s[_part_for(source, place), 1:] += moved_s
+    return stack_s
+
+
+def _from_log(
+    source: Source, frequency_ghz: Floats, occupied_s: Floats, total_s: Floats
+) -> Activity:
+    timeline = source.timeline
+    path = source.need(CPI_LOG)
+    cpi = read_cpi_stack(path, source.cores, timeline.rows)
+    total_cpi = cpi.pop("total", np.zeros((timeline.rows, source.cores)))
+    logged_ghz, durations_s = frequency_ghz[timeline.logged], timeline.durations_s[:, None]
+
+    # With no instructions the tool divides by 1, so an idle core's CPI is its count of cycles.
+    own = _ratio(logged_ghz * 1e9 * durations_s[timeline.logged], total_cpi)
+    on_core0 = own * logged_ghz[:, :1] / logged_ghz
+    own, on_core0 = (np.where(count > 1.5, count, 0) for count in (own, on_core0))
+    spoilt = source.tool == "comet" and _fits_better(source, on_core0, own)
+    if spoilt:
+        source.corrections.append("CPI was logged on core 0's clock")
+    instructions = on_core0 if spoilt else own
+
+    shares = _shares(source, cpi, total_cpi, instructions > 0)
+    if spoilt:  # the mixed clocks also garble the split between compute and the core's caches
+        garbled = logged_ghz != logged_ghz[:, :1]
+        own_clock = shares[COMPUTE] + shares[PRIVATE]
+        usual = 1 - _ratio(total_s[PRIVATE], total_s[COMPUTE] + total_s[PRIVATE])
+        shares[COMPUTE] = np.where(garbled, own_clock * usual, shares[COMPUTE])
+        shares[PRIVATE] = own_clock - shares[COMPUTE]
+
+    stack_s = np.stack([timeline.pad(share, 0) for share in shares]) * durations_s
+    activity = Activity(timeline.pad(instructions, 0), stack_s, spoilt)
+    _estimate_unlogged(source, activity, frequency_ghz, occupied_s)
+    return activity
+
+
+def _fits_better(source: Source, suspect: Floats, usual: Floats) -> bool:
+    """Whether the `suspect` instructions are nearer to the exact counts than the `usual` ones."""
+    # CoMeT leaves a snapshot at its last logged row; the end of the run is the next best.
+    snapshot, _ = source.stats.nearest(source.timeline.edges_s[[source.timeline.logged.stop]])
+    exact = source.stats.counters[INSTRUCTIONS][snapshot[0]]
+    misses = [np.abs(count.sum(axis=0) - exact).sum() for count in (suspect, usual)]
+    return bool(misses[0] < 0.9 * misses[1])
+
+
+def _shares(source: Source, cpi: dict[str, Floats], total_cpi: Floats, working: Bools) -> Floats:
+    """The share of each interval that each part took, (4, rows, cores)."""
+    shares = np.zeros((4, *total_cpi.shape))
+    waiting = np.zeros_like(total_cpi)
+    for label, values in cpi.items():
+        share = _ratio(values, total_cpi)
+        if label.startswith(_LOGGED_WAITS):
+            waiting += share
+        elif label == "ifetch":
+            shares += share * _fetch_split(source)[:, None]
+        elif label.startswith("mem-"):
+            place = label.removeprefix("mem-")
+            place = _LOGGED_PLACES.get(place, place.replace("l", "L"))
+            shares[_part_for(source, place)] += share
+        elif label not in ("mem", "other"):
+            shares[COMPUTE] += share
+    # Small parts are folded into `other` or hidden; they count as the core's own stalls.
+    own_clock = (1 - waiting - shares[SHARED] - shares[DRAM]).clip(0)
+    shares[COMPUTE] = np.minimum(shares[COMPUTE], own_clock)
+    shares[PRIVATE] = own_clock - shares[COMPUTE]
+    return np.where(working, shares.clip(0), 0)
+
+
+def _fetch_split(source: Source) -> Floats:
+    """The log has one figure for instruction fetch; the totals say where it stalled, (4, cores)."""
+    split = np.zeros((4, source.cores))
+    for name, time_s in source.stats.counters.items():
+        if place := name.partition(".cpiInstructionCache")[2]:
+            split[_part_for(source, place)] += time_s[-1]
+    return _ratio(split, split.sum(axis=0))
+
+
+def _estimate_unlogged(
+    source: Source, activity: Activity, frequency_ghz: Floats, occupied_s: Floats
+) -> None:
+    """Give the unlogged first or last interval the mix of its neighbour."""
+    timeline = source.timeline
+    for row, neighbour in ((0, 1), (timeline.count - 1, timeline.count - 2)):
+        if timeline.logged.start <= row < timeline.logged.stop:
+            continue
+        busy_s = activity.stack_s[:, neighbour].sum(axis=0)
+        stretch = _ratio(occupied_s[row], np.maximum(busy_s, occupied_s[neighbour]) + SAME_TIME_S)
+        activity.stack_s[:, row] = activity.stack_s[:, neighbour] * stretch
+        likely = activity.instructions[neighbour] * stretch
+        likely *= frequency_ghz[row] / frequency_ghz[neighbour]
+        # What the logs leave of the total also holds all their rounding, so it is bounded.
+        rest = source.stats.total(INSTRUCTIONS) - activity.instructions.sum(axis=0)
+        activity.instructions[row] = rest.clip(likely / 4, likely * 2)

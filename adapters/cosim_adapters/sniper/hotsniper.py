@@ -1,0 +1,142 @@
+"""HotSniper's 2D chips: sub-core or core-level blocks, with McPAT's static power in the logs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cosim.arrays import Bools, Floats
+from cosim.errors import InputError
+from cosim.platform import Clock, Cores, Memory, Platform, Uncore
+from cosim_adapters.sniper import chip, plain, thermal_files
+from cosim_adapters.sniper.activity import Activity
+from cosim_adapters.sniper.source import Source
+
+# The order of a core's values, whatever the header says, and what each unit of the stock core
+# draws when idle at 1.4 V.
+UNIT_IDLE_W = {
+    "FPU": 0.44026, "RBB": 0.00827, "REN": 0.00353, "MMU": 0.00563, "Other": 0.1151,
+    "IW": 0.01607, "FPIW": 0.00338, "ROB": 0.00217, "IRF": 0.00061, "FPRF": 0.00043,
+    "CALU": 0.286, "IALU": 0.16149, "BTB": 0.00948, "BP": 0.00224, "LQ": 0.00174,
+    "SQ": 0.00236, "DC": 0.07153, "ID": 0.027, "IB": 0.00015, "IC": 0.04166, "L2": 0.09983,
+}  # fmt: skip
+_STOCK_IDLE_V = 1.4
+_TOP_GHZ = 4.0
+
+
+def relabel(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A sub-core power log's header in the order of its values; any other header as it is."""
+    cache = names[:1] if names and names[0].upper() == "L3" else ()
+    cores = (len(names) - len(cache)) // len(UNIT_IDLE_W)
+    true = (*cache, *(f"C_{core}_{unit}" for core in range(cores) for unit in UNIT_IDLE_W))
+    return true if sorted(map(str.upper, true)) == sorted(map(str.upper, names)) else names
+
+
+def read_chip(
+    source: Source,
+    floorplans: Path | None,
+    frequency_ghz: Floats,
+    activity: Activity,
+    as_logged: bool,
+) -> chip.Chip:
+    config, timeline = source.config, source.timeline
+    levels_ghz = chip.frequency_levels(config, "scheduler/open/dvfs", frequency_ghz)
+    # The voltage table keeps its steps of 100 MHz whatever the policy's are.
+    levels_v = chip.table_volts(config, np.floor(levels_ghz * 10 + 1e-6) / 10, _TOP_GHZ)
+    clock = chip.make_clock(source, levels_ghz, levels_v, frequency_ghz)
+    if not (log := source.log("PeriodicPower.log")):
+        return chip.Chip(plain.stand_in(source, clock))
+
+    true_names = relabel(log.names)
+    blocks = chip.core_blocks(true_names, source.cores, log.path)
+    caches = tuple(name for name in true_names if name.upper() == "L3")
+    order = (*(name for parts in blocks for name in parts), *caches)
+    shuffled = not as_logged and list(map(str.upper, true_names)) != list(map(str.upper, log.names))
+    if shuffled:
+        source.corrections.append(
+            "the power log's header was shuffled (its temperatures are dropped)"
+        )
+    total_w = timeline.pad(
+        _columns(log.numbers(), log.names if as_logged else true_names, order, log.path)
+    )
+    core_w = total_w[:, : len(order) - len(caches)].reshape(timeline.count, source.cores, -1)
+
+    volts = clock.volts(frequency_ghz)
+    idle_w, static_gain_w = _fit_idle(core_w, volts, activity.instructions == 0)
+    static_w = static_gain_w * volts[:, :, None] ** 3
+    dynamic_w = logged_w = (core_w - static_w).clip(0)
+    if not as_logged:
+        resting_w = idle_w * volts[:, :, None] ** 2
+        work_w = (logged_w - resting_w).clip(0) * (activity.instructions > 0)[:, :, None]
+        dynamic_w = resting_w + chip.undo_foreign_clock(source, work_w, frequency_ghz, False)
+    by_level_w = np.outer(np.power(clock.levels_v, 3), static_gain_w)
+    cores = Cores(
+        blocks, clock, tuple(idle_w.tolist()), tuple(map(tuple, by_level_w.tolist())), None
+    )
+
+    if not (found := thermal_files.hotsniper_stack(source, floorplans)):
+        return _on_stand_in(source, clock, cores, dynamic_w)
+    stack, start_k = found
+    uncore = _uncore(source, caches, total_w[:, -1])
+    memory = chip.memory_timing(source, Memory())
+    platform = Platform(f"hotsniper-{source.cores}core", (stack,), cores, memory, uncore)
+    cache_w = total_w[:, platform.uncore_span] - sum(uncore.static_w)
+    temperature_c = None
+    if not shuffled and (heat := source.log("PeriodicThermal.log")):
+        temperature_c = timeline.pad(_columns(heat.numbers(), heat.names, order, heat.path))
+    logged_w = np.hstack([logged_w.reshape(timeline.count, -1), cache_w])
+    return chip.Chip(platform, dynamic_w, logged_w, total_w, temperature_c, (start_k,))
+
+
+def _columns(values: Floats, names: tuple[str, ...], wanted: tuple[str, ...], path: Path) -> Floats:
+    position = {name.upper(): index for index, name in enumerate(names)}
+    if missing := [name for name in wanted if name.upper() not in position]:
+        raise InputError(f"the column {missing[0]} is missing", path, 1)
+    return values[:, [position[name.upper()] for name in wanted]]
+
+
+def _fit_idle(core_w: Floats, volts: Floats, idle: Bools) -> tuple[Floats, Floats]:
+    """An idle part draws a·V² (dynamic) + b·V³ (static). Returns a and b for each part."""
+    known = np.isfinite(core_w[:, :, 0])
+    seen_v = np.unique(volts[idle & known])
+    if len(seen_v) > 1:
+        floors_w = np.array(
+            [np.median(core_w[idle & known & (volts == v)], axis=0) for v in seen_v]
+        )
+        static, _ = np.polyfit(seen_v, floors_w / seen_v[:, None] ** 2, 1)
+        mean_w = (floors_w / seen_v[:, None] ** 2).mean(axis=0)
+        static = static.clip(0, mean_w / seen_v.mean())
+        return mean_w - static * seen_v.mean(), static
+    at_1v_w = core_w[known] / volts[known][:, None] ** 2
+    if len(seen_v):
+        return np.median(at_1v_w[idle[known]], axis=0), np.zeros(core_w.shape[2])
+    # No core was ever idle, so the stock core's figures serve.
+    stock_w = np.array(list(UNIT_IDLE_W.values())) / _STOCK_IDLE_V**2
+    lowest_w = at_1v_w.min(axis=0)
+    if len(lowest_w) != len(stock_w):
+        stock_w = stock_w.sum() * lowest_w / lowest_w.sum()
+    return np.minimum(stock_w, lowest_w), np.zeros(core_w.shape[2])
+
+
+def _uncore(source: Source, caches: tuple[str, ...], cache_w: Floats) -> Uncore:
+    """The L3's lowest power is static, and the rest is shared among its accesses."""
+    uncore = chip.read_uncore(source.config)
+    if not caches:
+        return uncore
+    static_w = float(np.nanmin(cache_w))
+    energy_j = np.nansum((cache_w - static_w) * source.timeline.durations_s)
+    accesses = sum(source.stats.total(f"L3.{kind}").sum() for kind in ("loads", "stores"))
+    access_nj = 1e9 * energy_j / accesses / uncore.clock.levels_v[0] ** 2 if accesses else 0.0
+    return replace(uncore, blocks=caches, access_nj=float(access_nj), static_w=(static_w,))
+
+
+def _on_stand_in(source: Source, clock: Clock, cores: Cores, dynamic_w: Floats) -> chip.Chip:
+    """Without the floorplan, each core's parts are summed into one block."""
+    platform = plain.stand_in(source, clock)
+    whole = replace(
+        cores,
+        blocks=platform.cores.blocks,
+        idle_w=(sum(cores.idle_w),),
+        static_w=tuple((sum(parts),) for parts in cores.static_w),
+    )
+    return chip.Chip(replace(platform, cores=whole), dynamic_w.sum(axis=2, keepdims=True))
