@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from cosim.arrays import Bools, Floats, Ints
 from cosim.thermal.stack import TOUCHING_M, Block, Grid
 
-MAX_OVERLAP = 0.1  # of the smaller block
+_MAX_OVERLAP = 0.1  # of the smaller block
+# HotSniper's stock floorplan overlaps by 10 µm, which is half of its thinnest block.
+_SLIVER_M = 10.5e-6
+_MAX_SLIVER_OVERLAP = 0.55
 _ON_GRID_LINE = 1e-6  # of a cell
 
 
@@ -33,18 +37,33 @@ def meetings(blocks: Sequence[Block]) -> Iterator[tuple[Ints, Ints, Floats]]:
         yield first[i, 0], second[0, j], common_m[:, i, j]
 
 
-def worst_overlap(blocks: Sequence[Block]) -> tuple[float, int, int]:
-    """The largest overlap beyond rounding, as a share of the smaller block, and the two blocks."""
+class Overlap(NamedTuple):
+    excessive: bool
+    share: float  # of the smaller block
+    earlier: int
+    later: int
+
+    def describe(self, blocks: Sequence[Block]) -> str:
+        names = f"block {blocks[self.later].name} overlaps {blocks[self.earlier].name}"
+        verdict = f"the limit is {100 * _MAX_OVERLAP:.0f} %" if self.excessive else "accepted"
+        return f"{names} by {100 * self.share:.3g} % of the smaller one; {verdict}"
+
+
+def worst_overlap(blocks: Sequence[Block]) -> Overlap | None:
+    """The worst overlap that is more than a rounding of the coordinates."""
     area_m2 = np.array([block.area_m2 for block in blocks])
-    worst = (0.0, 0, 0)
+    found = []
     for first, second, common_m in meetings(blocks):
         share = common_m.clip(0).prod(axis=0) / np.minimum(area_m2[first], area_m2[second])
-        share[(common_m.min(axis=0) < 1.5 * TOUCHING_M) & (share <= MAX_OVERLAP)] = 0
-        if share.size and share.max() > worst[0]:
-            pair = share.argmax()
-            earlier, later = sorted((int(first[pair]), int(second[pair])))
-            worst = (float(share[pair]), earlier, later)
-    return worst
+        depth_m = common_m.min(axis=0)
+        sliver = (depth_m < _SLIVER_M) & (share < _MAX_SLIVER_OVERLAP)
+        excessive = (share > _MAX_OVERLAP + 1e-9) & ~sliver
+        badness = excessive + share * (excessive | (depth_m > 1.5 * TOUCHING_M))
+        if badness.any():
+            pair = badness.argmax()
+            both = sorted((int(first[pair]), int(second[pair])))
+            found.append(Overlap(bool(excessive[pair]), float(share[pair]), *both))
+    return max(found, default=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from cosim.arrays import Floats
 from cosim.errors import ThermalRunawayError
+
+# From each source's dynamic power and temperature to the power that it dissipates in all.
+Leakage: TypeAlias = Callable[[Floats, Floats], Floats]
 
 RUNAWAY_K = 1000.0
 _MAX_PASSES = 2000
@@ -42,11 +46,13 @@ def settle(
     power_at: Callable[[Floats], Floats],
     start_k: Floats,
     tolerance_k: float = 1e-4,
+    *,
+    rises_only: bool = False,
 ) -> tuple[Floats, Floats]:
     """The power and temperature of each source when `T = temperature_at(power_at(T))`.
 
-    The two are evaluated in turn until no source moves by `tolerance_k`. From a cold `start_k`
-    that finds the coolest fixed point, which is the one that a chip warms up to.
+    The two are evaluated in turn until no source moves (or rises) by `tolerance_k`. From a cold
+    `start_k` that finds the coolest fixed point, which is the one that a chip warms up to.
     """
     temperature_k = start_k
     for _ in range(_MAX_PASSES):
@@ -54,7 +60,8 @@ def settle(
         previous_k, temperature_k = temperature_k, temperature_at(power_w)
         if not np.max(temperature_k) < RUNAWAY_K:
             break
-        if np.max(np.abs(temperature_k - previous_k)) < tolerance_k:
+        change_k = temperature_k - previous_k
+        if np.max(change_k if rises_only else np.abs(change_k)) < tolerance_k:
             return power_w, temperature_k
     raise ThermalRunawayError(
         "thermal runaway: leakage grows faster than the package removes heat "

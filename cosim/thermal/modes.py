@@ -36,7 +36,8 @@ class Modes:
     def decay(self, step_s: float, backward_euler: bool) -> Numbers:
         """What is left of each mode after one step."""
         steps: Numbers = self.rate_per_s * step_s
-        return 1 / (1 + steps) if backward_euler else np.exp(-steps)
+        left = 1 / (1 + steps) if backward_euler else np.exp(-steps)
+        return np.where(np.abs(left) > 1e-30, left, 0)  # subnormal numbers are slow
 
     def field(self, amplitudes: Numbers) -> Floats:
         return _combine((amplitudes @ self.mixing).real, self.basis)
@@ -131,8 +132,9 @@ class Projector:
 
     def _test_response(self, modes: Modes) -> Floats:
         """Basis coefficients at times across the horizon, after steps of every input."""
-        times = np.unique(np.geomspace(1, min(self._steps, 1e12), 16).round())
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(times), len(modes.steady)))
+        times = np.array(sorted({*np.geomspace(1, min(self._steps, 1e9), 12).round().tolist()}))
+        scrambled = np.arange(1, len(times) * len(modes.steady) + 1).reshape(len(times), -1) ** 2
+        signs = np.sign(np.sin(scrambled))
         settled = 1 - np.exp(-np.outer(times * self._step_s, modes.rate_per_s))
         tests = [settled * (signs @ modes.steady), settled * modes.steady.sum(axis=0)]
         response: Floats = (np.concatenate(tests) @ modes.mixing).real

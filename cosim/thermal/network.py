@@ -1,7 +1,7 @@
 """A stack's equations, with the maps between its blocks and the nodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from cosim.arrays import Bools, Floats, Ints
 from cosim.errors import InputError
 from cosim.thermal.block_circuit import build_block_circuit
 from cosim.thermal.circuit import Circuit
-from cosim.thermal.floorplan import MAX_OVERLAP, Raster, rasterise, worst_overlap
+from cosim.thermal.floorplan import Raster, rasterise, worst_overlap
 from cosim.thermal.grid_circuit import build_grid_circuit
 from cosim.thermal.rules import Rules, rules_for
 from cosim.thermal.sparse import Sparse
@@ -100,21 +100,16 @@ class Network:
         return Sensors(probe, choose, (np.cumsum(sizes) - sizes).tolist())
 
 
-def build_network(stack: Stack, match: str | None = None, *, steady: bool = False) -> Network:
-    """Assemble `stack` without defects, or as the program `match` does.
+def build_network(stack: Stack, match: str | None = None) -> Network:
+    """Assemble `stack` without defects, or as the program `match` does."""
+    return assemble(stack, rules_for(match))
 
-    One of the defects applies to transients only; `steady` leaves it out.
-    """
-    rules = rules_for(match)
-    if steady:
-        rules = replace(rules, one_way_solder_rim=False)
 
+def assemble(stack: Stack, rules: Rules) -> Network:
     @cache
     def raster_of(blocks: tuple[Block, ...]) -> Raster:
-        overlap, first, second = worst_overlap(blocks)
-        if overlap > MAX_OVERLAP:
-            names = f"{blocks[first].name} and {blocks[second].name}"
-            raise InputError(f"blocks {names} overlap by {overlap:.0%} of the smaller one")
+        if (overlap := worst_overlap(blocks)) and overlap.excessive:
+            raise InputError(overlap.describe(blocks))
         if stack.grid:
             return rasterise(blocks, stack.width_m, stack.height_m, stack.grid)
         return _one_to_one(len(blocks))

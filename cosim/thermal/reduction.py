@@ -11,7 +11,8 @@ from cosim.errors import AccuracyError, SettingError
 from cosim.thermal.epoch_model import EpochModel
 from cosim.thermal.linear import cheapest_method
 from cosim.thermal.modes import Projector
-from cosim.thermal.network import Network, build_network
+from cosim.thermal.network import Network, assemble
+from cosim.thermal.rules import rules_for
 from cosim.thermal.stack import Stack
 from cosim.thermal.stepping import STEP_TOLERANCE_K, cheapest_stepping
 
@@ -22,7 +23,7 @@ TEST_RISE_K = 5.0
 JOINT_TEST_RISE_K = 50.0
 _TEST_EPOCHS = 400
 _CHECKED_EPOCHS = 12
-_SETTLING_EPOCHS = np.unique(np.geomspace(1, 1e12, 100).round())
+_SETTLING_EPOCHS = (np.arange(100) + 1.32 ** np.arange(100)).round()  # from 1 to 10¹²
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class _System:
 def reduce_stack(stack: Stack, epoch_s: float, match: str | None, tolerance_k: float) -> EpochModel:
     network = _linear_network(stack, match)
     if network.rules.restarts_from_blocks:
-        return restart_model(network, epoch_s, match)
+        return _restart_model(network, epoch_s, match)
     circuit, sources = network.circuit, len(stack.sources)
     per_watt = network.heating(np.eye(sources))
     solve = cheapest_method(circuit, vectors=sources).factorise(0.0)
@@ -103,37 +104,39 @@ def free_response(
     return EpochModel(decay, undriven, outputs, undriven, stack.ambient_k, error_k, epoch_s, match)
 
 
-def restart_model(network: Network, epoch_s: float, match: str | None) -> EpochModel:
-    """CoMeT's epoch: spread the named nodes to cells, integrate, and read them back."""
-    stack, circuit = network.stack, network.circuit
-    named, sources = len(stack.node_names), len(stack.sources)
-    step = cheapest_stepping(circuit, epoch_s, 1, fields=named + sources).prepare()
+def restart_matrices(network: Network, epoch_s: float) -> list[Floats]:
+    """CoMeT's epoch: spread the named nodes to cells, integrate, and read them back.
+
+    Returns the named nodes' response to their own rise, and to each source's power.
+    """
+    named, sources = len(network.stack.node_names), len(network.stack.sources)
+    step = cheapest_stepping(network.circuit, epoch_s, 1, fields=named + sources).prepare()
     empty_k, size = network.spread(np.zeros(named)), 1000.0  # large, for relative accuracy
     responses = []
-    for units in np.array_split(size * np.eye(named + sources), 1 + (named + sources) // 32):
+    for units in np.array_split(size * np.eye(named + sources), 1 + (named + sources) // 16):
         rise_k = step(network.spread(units[:, :named]) - empty_k, network.heating(units[:, named:]))
         responses.append(network.named_sensors(rise_k) / size)
-    decay, input_gain = np.split(np.concatenate(responses), [named])
-    steady_state = np.linalg.solve(np.eye(named) - decay.T, input_gain.T).T
-    output_gain = np.eye(named)[:, stack.source_nodes]
-    return EpochModel(
-        decay,
-        input_gain,
-        output_gain,
-        steady_state,
-        stack.ambient_k,
-        STEP_TOLERANCE_K,
-        epoch_s,
-        match,
-    )
+    return np.split(np.concatenate(responses), [named])
+
+
+def _restart_model(network: Network, epoch_s: float, match: str | None) -> EpochModel:
+    stack = network.stack
+    decay, input_gain = restart_matrices(network, epoch_s)
+    identity = np.eye(len(decay))
+    steady_state = np.linalg.solve(identity - decay.T, input_gain.T).T
+    gains = input_gain, identity[:, stack.source_nodes], steady_state
+    return EpochModel(decay, *gains, stack.ambient_k, STEP_TOLERANCE_K, epoch_s, match)
 
 
 def _linear_network(stack: Stack, match: str | None) -> Network:
-    network = build_network(stack, match)
-    if network.source_sensors.choose or network.circuit.flowing:
+    rules = rules_for(match)
+    if not rules.restarts_from_blocks:  # real modes need symmetry
+        rules = replace(rules, one_way_solder_rim=False)
+    network = assemble(stack, rules)
+    if network.source_sensors.choose or network.circuit.flowing or stack.package.still_air:
         raise SettingError(
-            "a closed loop needs grid_map_mode center or avg, and no microchannels; "
-            "`cosim hotspot` simulates the others"
+            "a closed loop needs grid_map_mode center or avg, and neither microchannels nor "
+            "natural convection; `cosim hotspot` simulates those"
         )
     return network
 

@@ -22,6 +22,7 @@ class Rim:
     capacity_j_k: Floats
     ambient_w_k: Floats
     conductance: Floats  # among the rim's nodes, with the ambient on the diagonal
+    sink_m2: Floats  # the area of the sink that each node stands for
     layers: list[int]  # the layers whose edges touch a ring
     entry_nodes: Ints  # (those layers, 4)
     entry_k_w: Floats  # (those layers, 4): from the whole edge to the ring's node
@@ -71,6 +72,7 @@ def build_rim(stack: Stack, rules: Rules) -> Rim:
     links.join(_RINGS[0], _RINGS[1], through_w_m2k(spreader) * area_m2)
     film_w_m2k = 1 / (1 / through_w_m2k(sink) + package.convection_k_w * sink.side_m**2)
     cooled_plate(_RINGS[1:3], last, sink, spreader.side_m, film_w_m2k, package.convection_j_k)
+    sink_m2 = ambient_w_k / film_w_m2k
     if path := stack.secondary:
         inner_ring(_RINGS[3], 2, path.substrate, path.substrate.side_m)
         area_m2 = inner_ring(_RINGS[4], 1, path.solder, path.solder.side_m)
@@ -84,4 +86,6 @@ def build_rim(stack: Stack, rules: Rules) -> Rim:
     links.ground(np.arange(stack.rim_nodes), ambient_w_k)
     nodes, entry_k_w = map(np.array, zip(*entries.values(), strict=True))
     capacity_j_k *= stack.capacity_factor
-    return Rim(capacity_j_k, ambient_w_k, links.matrix().dense(), list(entries), nodes, entry_k_w)
+    return Rim(
+        capacity_j_k, ambient_w_k, links.matrix().dense(), sink_m2, list(entries), nodes, entry_k_w
+    )

@@ -25,8 +25,7 @@ class Rules:
     stale_convection: bool = False  # natural convection changes only the ambient term
     restarts_from_blocks: bool = False  # with leakage, each row starts from block temperatures
     leakage_by_position: bool = False  # curves follow layer numbers; a 0 flag cuts all power
-    settle_tolerance_k: float = 1e-4  # where the leakage loop stops
-    convection_tolerance_k_w: float = 1e-6  # where the natural convection loop stops
+    early_stops: bool = False  # leakage and natural convection stop short of their fixed point
 
 
 def _original(**defects: bool) -> Rules:
@@ -35,15 +34,15 @@ def _original(**defects: bool) -> Rules:
         cold_gaps=True,
         exact_contacts=True,
         square_ducts=True,
-        settle_tolerance_k=0.01,
-        convection_tolerance_k_w=0.01,
+        early_stops=True,
+        stale_convection=True,
         **defects,
     )
 
 
-_HOTSPOT_7 = {"swapped_axes": True, "half_layer_links": True, "stale_convection": True}
+_HOTSPOT_7 = {"swapped_axes": True, "half_layer_links": True}
 RULES: dict[str, Rules] = {
-    "hotspot7": _original(**_HOTSPOT_7),
+    "hotspot7": _original(**_HOTSPOT_7, one_way_solder_rim=True),
     "hotspot7-superlu": _original(**_HOTSPOT_7, backward_euler=True, single_outlet_feed=True),
     "comet": _original(
         neighbour_resistance=True,

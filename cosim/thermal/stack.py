@@ -1,11 +1,12 @@
 """A complete thermal description of a chip in its package. Defaults are HotSpot's."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias, get_args
 
 from cosim.errors import InputError, unknown_name
+from cosim.thermal.convection import Cooler, natural_k_w
 
 MapMode: TypeAlias = Literal["center", "avg", "min", "max"]
 
@@ -119,12 +120,16 @@ class Plate:
 
 @dataclass(frozen=True)
 class Package:
-    """The main path of heat: spreader, sink, then convection."""
+    """The main path of heat: spreader, sink, then convection.
+
+    A sink in `still_air` starts from `convection_k_w`, which then follows its temperature.
+    """
 
     spreader: Plate = Plate(0.03, 1e-3)
     sink: Plate = Plate(0.06, 6.9e-3)
     convection_k_w: float = 0.1
     convection_j_k: float = 140.4
+    still_air: Cooler | None = None
 
     def __post_init__(self) -> None:
         require_positive("package", r_convec=self.convection_k_w)
@@ -224,6 +229,14 @@ class Stack:
                     f"the {inner} ({inner_m:g} m) is larger than {outer} ({outer_m:g} m); "
                     "sizes are in metres"
                 )
+
+    def with_sink_at(self, sink_k: float) -> "Stack":
+        """This stack, with the resistance that still air has at that temperature of the sink."""
+        package = self.package
+        if not package.still_air:
+            return self
+        resistance_k_w = natural_k_w(package.still_air, package.sink.side_m, sink_k, self.ambient_k)
+        return replace(self, package=replace(package, convection_k_w=resistance_k_w))
 
     @cached_property
     def width_m(self) -> float:

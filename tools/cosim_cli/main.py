@@ -1,12 +1,8 @@
-"""The entry point: the table of commands, and how errors reach the user."""
-
-import logging
-import sys
+"""The table of commands."""
 
 import typer
 
-from cosim.errors import CosimError
-from cosim_cli import listing, run
+from cosim_cli import hotspot, listing, run, validate
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 
@@ -18,14 +14,6 @@ def cosim() -> None:
 
 app.command()(run.run)
 app.command()(run.compare)
+app.command()(validate.validate)
 app.command("list")(listing.list_names)
-
-
-def main() -> None:
-    notes = logging.getLogger("cosim")
-    notes.addHandler(logging.StreamHandler())
-    notes.setLevel(logging.INFO)
-    try:
-        app()
-    except CosimError as error:
-        sys.exit(f"error: {error}")
+app.command("hotspot", help=hotspot.SUMMARY)(lambda: None)  # for the list only: see entry.py

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from cosim.errors import InputError
-from cosim.thermal.floorplan import MAX_OVERLAP, worst_overlap
+from cosim.thermal.floorplan import worst_overlap
 from cosim.thermal.stack import Block, Material, require_positive
-from cosim_adapters.hotspot.text import Line, is_number, notes, read_lines
+from cosim_adapters.hotspot.text import Line, is_number, read_lines
 
 _COLUMNS = ("width", "height", "left", "bottom", "heat capacity", "resistivity")
 
@@ -22,15 +22,11 @@ def read_floorplan(path: Path) -> tuple[Block, ...]:
     for block, line in zip(blocks, lines, strict=True):
         if (earlier := first_use.setdefault(block.name.lower(), line.number)) != line.number:
             raise line.error(f"block {block.name} is already on line {earlier}")
-    share, first, second = worst_overlap(blocks)
-    overlap = (
-        f"block {blocks[second].name} overlaps {blocks[first].name} "
-        f"by {100 * share:.3g} % of the smaller one"
-    )
-    if share > MAX_OVERLAP + 1e-9:
-        raise lines[second].error(f"{overlap}; the limit is {100 * MAX_OVERLAP:.0f} %")
-    if share:
-        notes.warning(f"note: {path}:{lines[second].number}: {overlap}; accepted")
+    if overlap := worst_overlap(blocks):
+        line = lines[overlap.later]
+        if overlap.excessive:
+            raise line.error(overlap.describe(blocks))
+        line.note(overlap.describe(blocks))
     return blocks
 
 

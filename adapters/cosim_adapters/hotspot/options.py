@@ -12,15 +12,16 @@ from cosim_adapters.hotspot.text import Line, is_number, notes, parse_number, re
 NO_FILE = "(null)"
 
 
-def _table(text: str) -> dict[str, str]:
+def table_of(text: str) -> dict[str, str]:
+    """Names and defaults from words of `name=default`, or `name` alone for none."""
     pairs = (entry.partition("=") for entry in text.split())
     return {name: value or NO_FILE for name, _, value in pairs}
 
 
-COMMAND_LINE_ONLY = _table("""
-    c f p o d materials_file detailed_3D=off use_microchannels=0 type l v bm pTot
+COMMAND_LINE_ONLY = table_of("""
+    c f p o d materials_file detailed_3D=off use_microchannels=0 type=3Dmem l v bm pTot
 """)
-DEFAULTS = COMMAND_LINE_ONLY | _table("""
+DEFAULTS = COMMAND_LINE_ONLY | table_of("""
     t_chip=1.5e-4 k_chip=100 p_chip=1.75e6 material_chip
     t_interface=2e-5 k_interface=4 p_interface=4e6 material_interface
     s_spreader=0.03 t_spreader=1e-3 k_spreader=400 p_spreader=3.55e6 material_spreader
@@ -85,8 +86,7 @@ class Options:
             if name.lower() not in ignored:
                 self._given.setdefault(name.lower(), _Setting(name, rest[0], line))
             elif name.lower() not in self._given and rest[0] != DEFAULTS.get(name, NO_FILE):
-                place = f"{path}:{line.number}"
-                notes.warning(f"note: {place}: -{name} counts only on the command line")
+                line.note(f"-{name} counts only on the command line")
 
     def __contains__(self, name: str) -> bool:
         """Whether `name` was given a value."""
@@ -151,8 +151,7 @@ class Options:
                 why = "in this run" if key in known else "(unknown option)"
                 notes.warning(f"note: -{setting.name} has no effect {why}{hint}")
             elif closest:
-                place = f"{setting.line.path}:{setting.line.number}"
-                notes.warning(f"note: {place}: -{setting.name} has no effect{hint}")
+                setting.line.note(f"-{setting.name} has no effect{hint}")
 
     def effective(self) -> dict[str, str]:
         """Every option, with the value given or else its default."""

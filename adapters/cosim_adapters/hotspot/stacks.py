@@ -22,6 +22,7 @@ from cosim_adapters.hotspot.floorplans import at_origin, floorplan_text, read_fl
 from cosim_adapters.hotspot.layers import differ_in_size, layers_text, read_layers
 from cosim_adapters.hotspot.materials import find_material, read_materials
 from cosim_adapters.hotspot.options import Options, config_text
+from cosim_adapters.hotspot.package import with_package_model
 from cosim_adapters.hotspot.text import notes
 
 _NOTABLE_GAP = 0.01  # of a layer's area
@@ -75,15 +76,16 @@ def stack_from(options: Options) -> Stack:
     gap = _gap_material(layers, materials, options) if grid else None
     ambient_k, capacity_factor = options.kelvin("ambient"), options.number("capacity_factor")
     try:
-        return Stack(layers, package, secondary, grid, ambient_k, detailed, gap, capacity_factor)
+        stack = Stack(layers, package, secondary, grid, ambient_k, detailed, gap, capacity_factor)
     except InputError as error:
         raise InputError(str(error), source) from None
+    return with_package_model(stack, options) if options.switch("package_model_used") else stack
 
 
 def write_stack(stack: Stack, folder: Path, name: str = "stack") -> list[str]:
     """Write floorplans, `<name>.lcf` and `<name>.config`; return the flags that simulate them."""
-    if not stack.grid or any(layer.channels for layer in stack.layers):
-        raise OutputError("a layer file holds only grid models without microchannels")
+    if not stack.grid or stack.package.still_air or any(x.channels for x in stack.layers):
+        raise OutputError("only grid models without microchannels or still air can be written")
     plans: dict[object, Path] = {}
     files = {}
     for number, layer in enumerate(stack.layers):

@@ -30,6 +30,9 @@ class Line:
     def error(self, problem: str) -> InputError:
         return InputError(problem, self.path, self.number)
 
+    def note(self, remark: str) -> None:
+        notes.warning(f"note: {self.path}:{self.number}: {remark}")
+
     def value(self, index: int, what: str) -> float:
         with self.blamed():
             return parse_number(self.fields[index], what)

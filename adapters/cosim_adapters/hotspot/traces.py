@@ -1,23 +1,25 @@
 """Power and temperature traces: a header of block names, then a row of numbers per interval."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from io import TextIOWrapper
 from pathlib import Path
-from typing import TextIO
+from tempfile import SpooledTemporaryFile
+from typing import IO, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cosim.arrays import Floats, Ints
-from cosim.errors import InputError, unknown_name
+from cosim.errors import InputError, OutputError, unknown_name
 from cosim.thermal.stack import Stack
 from cosim_adapters.files import open_input
 from cosim_adapters.hotspot.text import Line, is_number, split_lines
 
 _CHUNK_CHARACTERS = 2**20
+_SPOOLED_VALUES = 2**19
 _TABULATED = 10_000  # whole numbers below this are formatted by look-up
 
 
@@ -89,6 +91,34 @@ def open_trace(path: Path) -> Iterator[Trace]:
         # No name holds a comma, although `C_0,1` could pass for a decimal one.
         names = [name for field in header.fields for name in field.split(",")]
         yield Trace(Line(path, header.number, names), stream)
+
+
+class Spool:
+    """Rows kept for a second pass: in memory while they are few, then in a scratch file."""
+
+    def __init__(self, scratch: IO[bytes]) -> None:
+        self._scratch, self._columns = scratch, 0
+
+    def keep(self, chunks: Iterable[Floats]) -> Iterator[Floats]:
+        for chunk in chunks:
+            self._columns = chunk.shape[1]
+            self._scratch.write(chunk.tobytes())
+            yield chunk
+
+    def __iter__(self) -> Iterator[Floats]:
+        self._scratch.seek(0)
+        rows = max(256, _SPOOLED_VALUES // self._columns)
+        while data := self._scratch.read(8 * rows * self._columns):
+            yield np.frombuffer(data).reshape(-1, self._columns)
+
+
+@contextmanager
+def open_spool() -> Iterator[Spool]:
+    try:
+        with SpooledTemporaryFile(8 * _SPOOLED_VALUES) as scratch:
+            yield Spool(scratch)
+    except OSError as fault:
+        raise OutputError(f"cannot write a scratch copy of the trace: {fault.strerror}") from None
 
 
 def read_trace(path: Path) -> tuple[list[str], Floats]:
