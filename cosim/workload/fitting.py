@@ -36,7 +36,7 @@ def fit_workload(base: Recording, others: Sequence[Recording] = ()) -> Workload:
             (found, candidate)
             for candidate in slice_tasks(other)
             for found, sliced in zip(twins, own, strict=True)
-            if _same_program(sliced.task.program, candidate.task.program)
+            if same_program(sliced.task.program, candidate.task.program)
         ]
         if not matches:
             raise InputError(
@@ -54,7 +54,8 @@ def fit_workload(base: Recording, others: Sequence[Recording] = ()) -> Workload:
     return replace(workload, origin=workload.origin + fitted_to)
 
 
-def _same_program(program: Program, other: Program) -> bool:
+def same_program(program: Program, other: Program) -> bool:
+    """Whether two programs have as many threads, with as many instructions in each."""
     own, theirs = (each.work["instructions"][0].sum(0) for each in (program, other))
     if own.shape != theirs.shape:
         return False

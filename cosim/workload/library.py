@@ -73,7 +73,7 @@ def missing_knobs(programs: Sequence[Program], platform: Platform) -> dict[str, 
     """The fields of a decision that these programs cannot answer, each with the reason."""
     missing = {}
     for program in programs:
-        if len(program.cache_kib) == 1 and _misses_matter(program):
+        if lacks_miss_curve(program):
             missing["cache_ways"] = (
                 f"'{program.name}' has no miss curve; fit it from runs with other cache sizes"
             )
@@ -86,9 +86,12 @@ def missing_knobs(programs: Sequence[Program], platform: Platform) -> dict[str, 
     return missing
 
 
-def _misses_matter(program: Program) -> bool:
-    """A program that hardly leaves its first-level cache runs alike at any size of the last."""
-    return bool(program.work["uncore_accesses"].sum() > 1e-4 * program.work["instructions"].sum())
+def lacks_miss_curve(program: Program) -> bool:
+    """A program that hardly leaves its own caches needs none: it runs alike at any size."""
+    misses, instructions = (
+        program.work[name].sum() for name in ("uncore_accesses", "instructions")
+    )
+    return len(program.cache_kib) == 1 and bool(misses > 1e-4 * instructions)
 
 
 def prefix_sums(values: Floats, axis: int = 0) -> Floats:

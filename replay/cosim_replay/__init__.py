@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from cosim.managers.api import Manager as Manager
     from cosim.managers.api import Observation as Observation
     from cosim.managers.api import Setup as Setup
+    from cosim_replay.catalog import fit as fit
     from cosim_replay.comparison import compare as compare
     from cosim_replay.names import available as available
     from cosim_replay.options import Options as Options
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from cosim_replay.result import load_result as load_result
     from cosim_replay.runs import run as run
     from cosim_replay.runs import run_batch as run_batch
+    from cosim_replay.validation import validate as validate
 
 _HOMES = {
     "Decision": "cosim.managers.api",
@@ -28,6 +30,8 @@ _HOMES = {
     "load_result": "cosim_replay.result",
     "run": "cosim_replay.runs",
     "run_batch": "cosim_replay.runs",
+    "fit": "cosim_replay.catalog",
+    "validate": "cosim_replay.validation",
 }
 __all__ = list(_HOMES)
 

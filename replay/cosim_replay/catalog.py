@@ -48,11 +48,7 @@ def load_workload(
     if source.lower().partition(":")[0] in _SYNTHETIC:
         return _synthetic(source.lower(), platform or named_platform("3d-4core")), None
     if source and path.is_dir():
-        from cosim.workload.slicing import workload_from_recording
-        from cosim_adapters.sniper.folder import read_recording
-
-        recording = read_recording(path, floorplans)
-        return workload_from_recording(recording), recording
+        return load_folder(path, floorplans)
     if source and path.exists():
         from cosim_adapters.workload_file import read_workload
 
@@ -60,6 +56,14 @@ def load_workload(
     if path.suffix or len(path.parts) > 1:
         raise InputError("there is no such file or folder", path)
     raise SettingError(unknown_name("workload", source, workload_summaries()))
+
+
+def load_folder(folder: Path, floorplans: Path | None = None) -> tuple[Workload, Recording]:
+    from cosim.workload.slicing import workload_from_recording
+    from cosim_adapters.sniper.folder import read_recording
+
+    recording = read_recording(folder, floorplans)
+    return workload_from_recording(recording), recording
 
 
 def fit(

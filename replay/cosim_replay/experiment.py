@@ -65,7 +65,7 @@ def prepare(workload: Sources = None, options: Options = Options()) -> Experimen
         options.match,
         options.tolerance_k,
     )
-    chip, start = _resolve_start(chip, options.start, recording)
+    chip, start = resolve_start(chip, options.start, recording)
     names = (s.name if isinstance(s, Workload) else os.fspath(s) for s in sources)
     return Experiment(tuple(names), options, chip, together, recording, start)
 
@@ -90,7 +90,7 @@ def _with_costs(platform: Platform, name: str | None) -> Platform:
     return platform.with_low_power(LOW_POWER_COSTS[name.lower()])
 
 
-def _resolve_start(
+def resolve_start(
     chip: Chip, name: str | None, recording: Recording | None
 ) -> tuple[Chip, Start | None]:
     if (
