@@ -151,5 +151,6 @@ class State(NamedTuple):
         core["frequency_ghz"] = core_clock.start_ghz
         core["level"] = core_clock.level(core_clock.start_ghz)
         core["task"] = core["thread"] = -1
-        for array, value in zip(self, (run, core, *[0] * (len(self) - 2)), strict=True):
-            array[chosen] = value
+        self.runs[chosen], self.cores[chosen] = run, core
+        for array in self[2:]:
+            array[chosen] = 0

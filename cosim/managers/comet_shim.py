@@ -93,10 +93,11 @@ class _Policy(Manager):
     maxFrequency: int
     frequencyStepSize: int
     temperatureLimit: float
+    _copies: list[Self]
 
     def start(self, setup: Setup) -> None:
-        self._copies: list[Self] = []
-        vars(self).pop("_setup", None)
+        for left_over in ("_copies", "_setup"):
+            vars(self).pop(left_over, None)
         self._copies = [deepcopy(self) for _ in range(setup.runs)]
         self._setup = setup
         levels_mhz = [round(1000 * ghz) for ghz in setup.platform.cores.clock.levels_ghz]

@@ -77,7 +77,8 @@ def compare(
     """
     if comet_traces and out is None:
         raise SettingError("CoMeT's traces need a folder to go to; pass --out")
-    experiment = prepare(workload, Options(**options | {"start": options.get("start") or "warm"}))
+    options["start"] = options.get("start") or "warm"
+    experiment = prepare(workload, Options(**options))
     managers = [managers] if isinstance(managers, str) else managers or default_managers(experiment)
     resolved = [resolve_manager(manager, experiment) for manager in managers]
     if out is not None:

@@ -72,7 +72,7 @@ class History:
     def take(self) -> Chunk:
         """The epochs noted since the last call, valid until the next `note()`."""
         count, self._count[0] = self._count[0], 0
-        return Chunk(*(array[:count] for array in self._chunk))
+        return Chunk._make(array[:count] for array in self._chunk)
 
 
 @tight_kernel

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cosim.arrays import Floats, Ints
 from cosim.epoch.actuation import Actuators, Requests, actuate
@@ -124,20 +125,21 @@ class Simulation:
 
     def step(self, decision: Decision) -> int:
         """Run one epoch under `decision`, and return how many runs have not ended."""
-        for value, (name, knob) in zip(decision, self._knobs, strict=True):
+        for index, value in enumerate(decision):
             if value is not None:
-                self._request(name, knob, value)
+                self._request(index, value)
         self._actuate()
         self._run_tasks()
         self._dissipate()
         self._conduct()
         return int(self._tally())
 
-    def _request(self, name: str, knob: Floats, value: object) -> None:
+    def _request(self, index: int, value: ArrayLike) -> None:
+        name, knob = self._knobs[index]
         if name in self._missing_knobs and (np.any(value) or not knob.size):
             raise ManagerError(f"cannot set {name}: {self._missing_knobs[name]}")
         try:
-            np.copyto(knob, value)  # type: ignore[arg-type]
+            np.copyto(knob, value)
         except (TypeError, ValueError):
             kind, given = "booleans" if knob.dtype == bool else "numbers", np.asarray(value, object)
             raise ManagerError(

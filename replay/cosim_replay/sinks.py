@@ -62,7 +62,7 @@ class Spool:
 
     def add(self, chunk: Chunk, last: bool) -> None:
         if last and self._on_disk is None:
-            self._whole = Chunk(*(array.copy() for array in chunk))
+            self._whole = Chunk._make(array.copy() for array in chunk)
             return
         try:
             if self._on_disk is None:

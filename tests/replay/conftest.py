@@ -60,5 +60,5 @@ def workload():
 
 @pytest.fixture(scope="session")
 def hot(workload):
-    """Four tasks that pass 75 °C at the top frequency."""
+    """Four tasks of 200 ms that settle at 69 °C at the top frequency."""
     return workload(*(Task(_program(stalled=share), repeats=20) for share in (0, 0, 0.1, 0.8)))
