@@ -6,9 +6,9 @@ import numpy as np
 
 from cosim.arrays import Bools, Floats
 from cosim.errors import InputError
-from cosim_adapters.sniper.logs import read_cpi_stack
+from cosim_adapters.sniper.logs import read_cpi_stack, read_log
 from cosim_adapters.sniper.source import CPI_LOG, FREQUENCY_LOG, Source
-from cosim_adapters.sniper.stats import INSTRUCTIONS, SAME_TIME_S
+from cosim_adapters.sniper.stats import INSTRUCTIONS
 
 COMPUTE, PRIVATE, SHARED, DRAM = range(4)
 _TIMERS = ("interval_timer", "rob_timer", "performance_model")
@@ -170,8 +170,10 @@ def _from_log(
     source: Source, frequency_ghz: Floats, occupied_s: Floats, total_s: Floats
 ) -> Activity:
     timeline = source.timeline
-    path = source.need(CPI_LOG)
-    cpi = read_cpi_stack(path, source.cores, timeline.rows)
+    log = read_log(source.need(CPI_LOG))
+    cpi = read_cpi_stack(log, timeline.rows)
+    if len(log.names) != 1 + source.cores:
+        raise InputError(f"expected a column for each of {source.cores} cores", log.path, 1)
     total_cpi = cpi.pop("total", np.zeros((timeline.rows, source.cores)))
     logged_ghz, durations_s = frequency_ghz[timeline.logged], timeline.durations_s[:, None]
 
@@ -184,9 +186,9 @@ def _from_log(
         source.corrections.append("CPI was logged on core 0's clock")
     instructions = on_core0 if spoilt else own
 
-    shares = _shares(source, cpi, total_cpi, instructions > 0)
+    garbled = spoilt & (logged_ghz != logged_ghz[:, :1])
+    shares = _shares(source, cpi, total_cpi, garbled) * (instructions > 0)
     if spoilt:  # the mixed clocks also garble the split between compute and the core's caches
-        garbled = logged_ghz != logged_ghz[:, :1]
         own_clock = shares[COMPUTE] + shares[PRIVATE]
         usual = 1 - _ratio(total_s[PRIVATE], total_s[COMPUTE] + total_s[PRIVATE])
         shares[COMPUTE] = np.where(garbled, own_clock * usual, shares[COMPUTE])
@@ -194,7 +196,7 @@ def _from_log(
 
     stack_s = np.stack([timeline.pad(share, 0) for share in shares]) * durations_s
     activity = Activity(timeline.pad(instructions, 0), stack_s, spoilt)
-    _estimate_unlogged(source, activity, frequency_ghz, occupied_s)
+    _estimate_unlogged(source, activity, occupied_s, total_s)
     return activity
 
 
@@ -207,7 +209,7 @@ def _fits_better(source: Source, suspect: Floats, usual: Floats) -> bool:
     return bool(misses[0] < 0.9 * misses[1])
 
 
-def _shares(source: Source, cpi: dict[str, Floats], total_cpi: Floats, working: Bools) -> Floats:
+def _shares(source: Source, cpi: dict[str, Floats], total_cpi: Floats, garbled: Bools) -> Floats:
     """The share of each interval that each part took, (4, rows, cores)."""
     shares = np.zeros((4, *total_cpi.shape))
     waiting = np.zeros_like(total_cpi)
@@ -219,15 +221,17 @@ def _shares(source: Source, cpi: dict[str, Floats], total_cpi: Floats, working: 
             shares += share * _fetch_split(source)[:, None]
         elif label.startswith("mem-"):
             place = label.removeprefix("mem-")
-            place = _LOGGED_PLACES.get(place, place.replace("l", "L"))
-            shares[_part_for(source, place)] += share
-        elif label not in ("mem", "other"):
-            shares[COMPUTE] += share
-    # Small parts are folded into `other` or hidden; they count as the core's own stalls.
-    own_clock = (1 - waiting - shares[SHARED] - shares[DRAM]).clip(0)
+            shares[_part_for(source, _LOGGED_PLACES.get(place, place.replace("l", "L")))] += share
+        else:  # small parts are folded into these two
+            shares[PRIVATE if label in ("mem", "other") else COMPUTE] += share
+
+    # What waiting leaves is exact, but a core that wakes on a tick is charged its whole sleep.
+    overcharged = np.where(garbled, waiting >= 1, waiting + shares.sum(axis=0) > 1.02)
+    busy = np.where(overcharged, shares.sum(axis=0).clip(max=1), 1 - waiting)
+    own_clock = (busy - shares[SHARED] - shares[DRAM]).clip(0)
     shares[COMPUTE] = np.minimum(shares[COMPUTE], own_clock)
     shares[PRIVATE] = own_clock - shares[COMPUTE]
-    return np.where(working, shares.clip(0), 0)
+    return np.maximum(shares, 0)
 
 
 def _fetch_split(source: Source) -> Floats:
@@ -240,18 +244,23 @@ def _fetch_split(source: Source) -> Floats:
 
 
 def _estimate_unlogged(
-    source: Source, activity: Activity, frequency_ghz: Floats, occupied_s: Floats
+    source: Source, activity: Activity, occupied_s: Floats, total_s: Floats
 ) -> None:
-    """Give the unlogged first or last interval the mix of its neighbour."""
-    timeline = source.timeline
+    """The unlogged first or last interval gets what the logs leave of the run's totals.
+
+    That rest also holds all the logs' rounding, so the neighbouring interval bounds it.
+    """
+    timeline, stack_s, instructions = source.timeline, activity.stack_s, activity.instructions
+    total = source.stats.total(INSTRUCTIONS)
     for row, neighbour in ((0, 1), (timeline.count - 1, timeline.count - 2)):
         if timeline.logged.start <= row < timeline.logged.stop:
             continue
-        busy_s = activity.stack_s[:, neighbour].sum(axis=0)
-        stretch = _ratio(occupied_s[row], np.maximum(busy_s, occupied_s[neighbour]) + SAME_TIME_S)
-        activity.stack_s[:, row] = activity.stack_s[:, neighbour] * stretch
-        likely = activity.instructions[neighbour] * stretch
-        likely *= frequency_ghz[row] / frequency_ghz[neighbour]
-        # What the logs leave of the total also holds all their rounding, so it is bounded.
-        rest = source.stats.total(INSTRUCTIONS) - activity.instructions.sum(axis=0)
-        activity.instructions[row] = rest.clip(likely / 4, likely * 2)
+        steady = stack_s[:, neighbour].sum(axis=0) > 0.9 * timeline.durations_s[neighbour]
+        like_s = np.where(steady | ~total_s.any(axis=0), stack_s[:, neighbour], total_s)
+        like = np.where(steady | ~total_s.any(axis=0), instructions[neighbour], total)
+        rest_s = total_s.sum(axis=0) - stack_s.sum(axis=(0, 1))
+        busy_s = np.where(steady, occupied_s[row], rest_s.clip(0, occupied_s[row]))
+        stretch = _ratio(busy_s, like_s.sum(axis=0))
+        stack_s[:, row] = like_s * stretch
+        rest = total - instructions.sum(axis=0)
+        instructions[row] = rest.clip(like * stretch / 4, like * stretch * 4)

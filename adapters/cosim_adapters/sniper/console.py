@@ -26,7 +26,6 @@ class Console:
     path: Path
     crash: tuple[int, str] | None = None  # the first line that tells of one
     steps: list[Step] = field(default_factory=list)
-    task_names: dict[int, str] = field(default_factory=dict)
     waits_s: dict[int, float] = field(default_factory=dict)  # from arrival to start, by task
     frequency_changes: list[tuple[float, int, float]] = field(default_factory=list)  # s, core, GHz
     bank_windows: dict[int, str] = field(default_factory=dict)
@@ -35,20 +34,23 @@ class Console:
 
 _TIME = r"(?P<ns>\d[\d.]*) ns"  # dots group the thousands
 _THREAD = r"Thread (?P<thread>\d+) from Task (?P<task>\d+)"
+_PATTERNS = {
+    "tick": rf"(?:[\w ]+ [Ii]nvoked at|Trying to .* at Time|Time) {_TIME}",
+    "reserve": r"Assigning Core (?P<core>\d+) to Task (?P<task>\d+)",
+    "place": rf"Setting Affinity for {_THREAD} to Core (?P<core>\d+)",
+    "move": r"moving thread (?P<thread>\d+) from core \d+ to core (?P<core>\d+)",
+    "exit": rf"{_THREAD} Exiting at Time {_TIME}",
+    "finish": r"Task (?P<task>\d+) \(Response/Service/Wait\).*:\s+\d+\s+\d+\s+(?P<ns>\d+)",
+    "clock": r"Setting frequency for core (?P<core>\d+) .* to (?P<mhz>\d+) MHz",
+}
+# One group for each kind of message, and in it groups named `kind_field`. A policy or a program
+# may leave its own line unfinished, so a message can start anywhere.
 _MESSAGE = re.compile(
-    "|".join(
-        f"(?P<{kind}>{re.sub('<(?=[a-z])', f'<{kind}_', pattern)})"
-        for kind, pattern in {
-            "tick": rf"(?:[Ii]nvoked at|at Time|\]: Time) {_TIME}",
-            "name": r"Arrival Time for Task (?P<task>\d+) \((?P<text>.*)\) to",
-            "reserve": r"Assigning Core (?P<core>\d+) to Task (?P<task>\d+)",
-            "place": rf"Affinity for {_THREAD} to Core (?P<core>\d+)",
-            "move": r"moving thread (?P<thread>\d+) from core \d+ to core (?P<core>\d+)",
-            "exit": rf"{_THREAD} Exiting at Time {_TIME}",
-            "finish": r"Task (?P<task>\d+) \(Response/Service/Wait\).*:\s+\d+\s+\d+\s+(?P<ns>\d+)",
-            "clock": r"Setting frequency for core (?P<core>\d+) .* to (?P<mhz>\d+) MHz",
-        }.items()
+    r"\[(?:Scheduler|SNIPER)\](?:\[Result\])?:? (?:"
+    + "|".join(
+        f"(?P<{kind}>{text.replace('?P<', f'?P<{kind}_')})" for kind, text in _PATTERNS.items()
     )
+    + ")"
 )
 _CRASHES = ("terminated abnormally", "*ERROR*", "[Scheduler][Error]", "[Scheduler] [Error]")
 _BANK_MODES = "[STAT:dram.bank_mode]"
@@ -62,11 +64,10 @@ def read_console(path: Path) -> Console:
             console.bank_windows[number] = line[2:].replace(",", " ")
         elif line.startswith(_BANK_MODES):
             console.bank_modes[number] = line.removeprefix(_BANK_MODES)
-        # A policy or the program may leave its own line unfinished before the scheduler's.
-        elif "[S" in line and (found := _MESSAGE.search(line)):
-            now_s = _take(console, found, now_s)
+    for found in _MESSAGE.finditer(text):
+        now_s = _take(console, found, now_s)
 
-    begun = console.task_names or console.bank_modes or "[SNIPER] Start" in text
+    begun = console.steps or console.bank_modes or "[SNIPER] Start" in text
     if begun and "Leaving ROI after" not in text:
         number, last = text.rstrip().count("\n") + 1, "the log stops before the simulation's end"
         number, cause = console.crash or (number, last)
@@ -92,8 +93,6 @@ def _take(console: Console, found: re.Match[str], now_s: float) -> float:
     match kind:
         case "tick":
             return number("ns") * 1e-9
-        case "name":
-            console.task_names[number("task")] = found["name_text"]
         case "clock":
             console.frequency_changes.append((now_s, number("core"), number("mhz") / 1e3))
         case "reserve" | "place" | "move" | "exit" | "finish":

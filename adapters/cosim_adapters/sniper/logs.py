@@ -69,32 +69,35 @@ def require_intervals(found: int, expected: int, path: Path, line: int) -> None:
         raise InputError(f"{cause}: {found} intervals where the run has {expected}", path, line)
 
 
-def read_cpi_stack(path: Path, cores: int, intervals: int) -> dict[str, Floats]:
+def read_cpi_stack(log: Log, intervals: int | None = None) -> dict[str, Floats]:
     """Each component of `PeriodicCPIStack.log` as (intervals, cores), in cycles per instruction."""
-    log = read_log(path)
-    rows: dict[int, str] = {}
-    places: dict[str, tuple[list[int], list[int]]] = {}  # its rows, and their intervals
-    starts: list[int] = []
-    for position, (number, line) in enumerate(log.rows.items()):
-        if line[-1] == "-":  # negligible on every core
-            continue
-        label, *values = line.split(None, 1)
-        if (label := label.lower()) == "total":
-            starts.append(position)
-        elif not starts:
-            raise InputError(f"expected 'total', found '{label[:40]}'", path, number)
-        if values and values[0].rstrip() == "-":
-            continue
-        own_rows, own_intervals = places.setdefault(label, ([], []))
-        own_rows.append(len(rows))
-        own_intervals.append(len(starts) - 1)
-        rows[number] = values[0] if values else ""
+    path, rows, cores = log.path, log.rows, len(log.names) - 1
+    numbers, lines = list(rows), list(rows.values())
+    starts = (index for index, line in enumerate(lines) if line.lower().startswith("total"))
+    if next(starts, 0):
+        raise InputError(f"expected 'total', found '{lines[0][:40]}'", path, numbers[0])
+    length = next(starts, len(lines)) or 1
+    intervals = len(lines) // length if intervals is None else intervals
+    require_intervals(len(lines) // length, intervals, path, max(rows, default=1))
+    if len(lines) % length:
+        raise InputError("its last interval is incomplete", path, numbers[-1])
 
-    table = parse_rows(rows, cores, path)
-    lengths = np.diff([*starts, len(log.rows)])
-    complete = len(starts) - (len(starts) > 1 and lengths[-1] < lengths[:-1].min())
-    require_intervals(complete, intervals, path, max(log.rows, default=1))
-    stack: dict[str, Floats] = {label: np.zeros((intervals, cores)) for label in places}
-    for label, (own_rows, own_intervals) in places.items():
-        stack[label][own_intervals] = table[own_rows]
+    stack: dict[str, Floats] = {}
+    for offset, first in enumerate(lines[:length]):
+        label, present, cells = first.split()[0], [], {}
+        negligible = f"{label}\t-"  # on every core
+        for interval, line in enumerate(lines[offset::length]):
+            if line == negligible:
+                continue
+            number, (head, *values) = numbers[offset + interval * length], line.split(None, 1)
+            if head != label or not values:
+                raise InputError(
+                    f"expected '{label}' and its values, found '{line[:40]}'", path, number
+                )
+            if values[0].rstrip() != "-":
+                present.append(interval)
+                cells[number] = values[0]
+        if present:
+            stack[label.lower()] = np.zeros((intervals, cores))
+            stack[label.lower()][present] = parse_rows(cells, cores, path)
     return stack

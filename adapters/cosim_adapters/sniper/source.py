@@ -79,7 +79,7 @@ class Source:
         if path := self.find("sim.cfg"):
             return read_config(path)
         if database := self.find("sim.stats.sqlite3"):
-            read_database(database, cores=1)  # names the cause if the run was aborted
+            read_database(database)  # names the cause if the run was aborted
         elif inner := [path.name for path in self.files.values() if (path / "sim.cfg").is_file()]:
             raise InputError(f"it holds result folders; name one, such as {inner[-1]}", self.folder)
         elif traces := [path for name, path in self.files.items() if name.endswith(".trace")]:

@@ -18,6 +18,7 @@ from cosim_adapters.files import read_bytes, read_text
 INSTRUCTIONS = "performance_model.instruction_count"
 MAX_VALUES = 2**27  # snapshots × counters × cores
 SAME_TIME_S = 2e-10  # far under the barrier's quantum, far over the rounding of seconds
+_ELAPSED = "performance_model.elapsed_time"
 _FS = 1e-15
 _TIME_METRIC = re.compile(r"^cpi|time|latency|delay$")
 _NOT_PER_CORE = re.compile(r"^(time|barrier|thread|directory)\.|\.(bank_|bbv-|access-mru-)")
@@ -63,7 +64,8 @@ class Stats:
         return index, np.abs(self.times_s[index] - times_s) <= SAME_TIME_S
 
 
-def read_database(path: Path, cores: int) -> Stats:
+def read_database(path: Path, cores: int | None = None) -> Stats:
+    """Without `cores`, there are as many as have a clock in the database."""
     try:
         with closing(sqlite3.connect(":memory:")) as database:
             database.deserialize(read_bytes(path) or b"\0")
@@ -72,7 +74,7 @@ def read_database(path: Path, cores: int) -> Stats:
         raise InputError(f"the database is truncated or damaged ({fault})", path) from None
 
 
-def _stats(database: sqlite3.Connection, path: Path, cores: int) -> Stats:
+def _stats(database: sqlite3.Connection, path: Path, cores: int | None) -> Stats:
     # A view could compute for ever, so only stored tables are read.
     tables = {
         name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type='table'")
@@ -91,6 +93,7 @@ def _stats(database: sqlite3.Connection, path: Path, cores: int) -> Stats:
     table = table[np.argsort(table[:, 1], kind="stable")]
     numbers, firsts = np.unique(table[:, 1], return_index=True)
     stored = dict(zip(map(names.get, numbers), np.split(table, firsts[1:]), strict=False))
+    cores = cores or 1 + int(stored.get(_ELAPSED, table[:0])[:, 2].max(initial=0))
     if len(prefixes) * len(stored) * cores > MAX_VALUES:
         raise InputError(f"its snapshots hold more than the limit of {MAX_VALUES:,} values", path)
 
@@ -102,7 +105,7 @@ def _stats(database: sqlite3.Connection, path: Path, cores: int) -> Stats:
         return values * _FS if _TIME_METRIC.search(name.rpartition(".")[2]) else values
 
     # The number in `periodic-<n>` is no timestamp. After a fast-forward the barrier lags the cores.
-    elapsed_s = cumulative("performance_model.elapsed_time").max(axis=1)
+    elapsed_s = cumulative(_ELAPSED).max(axis=1)
     clock_s = (
         cumulative("barrier.global_time")[:, 0] if "barrier.global_time" in stored else elapsed_s
     )
