@@ -6,16 +6,17 @@ power would hold for ever, and let the manager answer that state, until nothing 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cosim.arrays import Floats
+from cosim.arrays import Floats, Records
 from cosim.errors import ThermalRunawayError
 from cosim_replay.chip import Chip
 from cosim_replay.experiment import Experiment
 from cosim_replay.managers import NamedManager
-from cosim_replay.simulation import Simulation, Start
+from cosim_replay.simulation import Point, Simulation, Start
 
 _WINDOW_S = 0.5  # several times the slowest time constant inside a stack
 _MAX_WINDOWS = 12
@@ -34,22 +35,42 @@ class Settled:
 
 
 def settle_run(experiment: Experiment, named: NamedManager) -> Settled:
-    chip, point, (name, manager) = experiment.chip, experiment.point(), named
-    rounds = math.ceil(_WINDOW_S / point.workload.recorded_s)
-    simulation = Simulation(chip, [point], rounds=rounds, decision_us=manager.decision_us)
-    run, modes = simulation.state.runs[0], point.start.modes
-    for window in range(_MAX_WINDOWS):
-        start = Start("settled", modes, chip.ambient_c + modes @ chip.thermal.output_gain)
-        simulation.restart(np.array([0]), [replace(point, start=start)])
-        try:
-            simulation.finish(manager, name)
-        except ThermalRunawayError:
-            return Settled(None, None, None, None)
-        jump = _periodic(chip, modes, simulation.heat.modes[0, : len(modes)], run["epochs"]) - modes
-        if np.abs(jump @ chip.thermal.output_gain).max() < _SETTLED_K:
+    return settle_batch(experiment.chip, [experiment.point()], named)[0]
+
+
+def settle_batch(
+    chip: Chip, points: Sequence[Point], named: NamedManager, windows: int = _MAX_WINDOWS
+) -> list[Settled]:
+    """Each point, settled as it would be alone, within at most `windows` jumps."""
+    name, manager = named
+    rounds = math.ceil(_WINDOW_S / min(point.workload.recorded_s for point in points))
+    simulation = Simulation(chip, points, rounds=rounds, decision_us=manager.decision_us)
+    runs, moving = simulation.state.runs, dict(enumerate(points))
+    for window in range(windows):
+        simulation.restart(np.array(list(moving)), list(moving.values()))
+        for _ in simulation.epochs(manager, name):
+            pass
+        for index, point in list(moving.items()):
+            fault, modes = simulation.fault(index, name), point.start.modes
+            if fault and not isinstance(fault, ThermalRunawayError):
+                raise fault
+            last = simulation.heat.modes[index, : len(modes)]
+            jump = _periodic(chip, modes, last, runs[index]["epochs"]) - modes
+            if fault or np.abs(jump @ chip.thermal.output_gain).max() < _SETTLED_K:
+                del moving[index]
+                continue
+            # A manager that switches never repeats itself exactly, so later jumps are averaged.
+            modes = modes + jump / max(window + 2 - _UNDAMPED_WINDOWS, 1)
+            start = Start("settled", modes, chip.ambient_c + modes @ chip.thermal.output_gain)
+            moving[index] = replace(point, start=start)
+        if not moving:
             break
-        # A manager that switches never repeats itself exactly, so later jumps are averaged.
-        modes = modes + jump / max(window + 2 - _UNDAMPED_WINDOWS, 1)
+    return [_one_pass(run, rounds) for run in runs]
+
+
+def _one_pass(run: Records, rounds: int) -> Settled:
+    if run["fault"]:
+        return Settled(None, None, None, None)
     return Settled(
         float(run["highest_c"]),
         float(run["time_s"] / rounds),

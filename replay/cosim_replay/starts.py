@@ -28,9 +28,11 @@ _COARSE_EPOCHS = 32
 class SteadyStates:
     """Where a workload, repeated for ever, settles under each of several fixed settings."""
 
-    frequency_ghz: Floats  # (settings,)
+    frequency_ghz: Floats  # (settings,) or (settings, cores)
     low_power: Bools  # (settings, banks)
     makespan_s: Floats  # (settings,)
+    response_s: Floats  # (settings,): the mean over the tasks
+    bank_accesses_per_s: Floats  # (settings, banks)
     power_w: Floats  # (settings, blocks)
     temperature_c: Floats  # (settings, blocks); held at RUNAWAY_C
 
@@ -54,8 +56,10 @@ def steady_states(
 
     runaway_k = RUNAWAY_C + ZERO_C_K
     power_w, temperature_k = settle(temperature_at, power_at, ambient_k, tolerance_k=1e-3)
-    makespan_s = state.runs["time_s"]
-    return SteadyStates(frequency_ghz, low_power, makespan_s, power_w, temperature_k - ZERO_C_K)
+    times_s = state.runs["time_s"], state.runs["response_sum_s"] / state.runs["exits"]
+    return SteadyStates(
+        frequency_ghz, low_power, *times_s, state.bank_accesses, power_w, temperature_k - ZERO_C_K
+    )
 
 
 def _mean_activity(
@@ -67,8 +71,8 @@ def _mean_activity(
     epoch_s = max(float(chip.epoch_s), workload.recorded_s / _COARSE_EPOCHS)
     state = State.allocate(platform, len(runs))
     state.reset(platform, runs)
-    state.cores["frequency_ghz"] = frequency_ghz[:, None]
-    state.cores["level"] = platform.cores.clock.level(frequency_ghz)[:, None]
+    state.cores["frequency_ghz"] = frequency_ghz.reshape(len(runs), -1)
+    state.cores["level"] = platform.cores.clock.level(state.cores["frequency_ghz"])
     state.low_power[:], state.runs["sleeping_banks"] = low_power, low_power.sum(axis=1)
     queue = Queue.allocate([workload], platform, len(runs))
     queue.load(state, runs, workload, {program: index for index, program in enumerate(programs)})
