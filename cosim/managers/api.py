@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from cosim.arrays import Bools, Floats, Ints
 from cosim.platform import Platform
+from cosim.sensors import IDEAL, Sensors
 from cosim.thermal.epoch_model import EpochModel
 
 
@@ -31,6 +32,7 @@ class Setup:
     tasks: Sequence[Sequence[TaskInfo]]  # [run][task], in order of arrival
     thermal: EpochModel  # over `platform.blocks`
     missing_knobs: dict[str, str]  # fields of a decision that the workload cannot answer, and why
+    sensors: Sensors = IDEAL  # what the temperatures of an observation come from
 
     @property
     def runs(self) -> int:

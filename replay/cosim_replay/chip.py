@@ -1,4 +1,4 @@
-"""A platform made ready to step: with its epoch length and thermal model."""
+"""A platform made ready to step: with its epoch length, thermal model and sensors."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -8,6 +8,7 @@ from cosim_adapters.cache import cached_epoch_model
 from cosim.arrays import Floats
 from cosim.epoch.power import PowerModel
 from cosim.platform import Platform
+from cosim.sensors import IDEAL, Sensors
 from cosim.thermal.epoch_model import EpochModel
 
 ZERO_C_K = 273.15
@@ -19,6 +20,7 @@ class Chip:
     epoch_s: float
     match: str | None
     stack_model: EpochModel  # over all sources of the stacks, in their own order
+    sensors: Sensors = IDEAL
 
     @cached_property
     def thermal(self) -> EpochModel:
@@ -47,7 +49,11 @@ class Chip:
 
 @lru_cache(maxsize=8)
 def build_chip(
-    platform: Platform, epoch_s: float = 1e-3, match: str | None = None, tolerance_k: float = 0.01
+    platform: Platform,
+    epoch_s: float = 1e-3,
+    match: str | None = None,
+    tolerance_k: float = 0.01,
+    sensors: Sensors = IDEAL,
 ) -> Chip:
     model = cached_epoch_model(platform.stacks, epoch_s, match, tolerance_k)
-    return Chip(platform, epoch_s, match, model)
+    return Chip(platform, epoch_s, match, model, sensors)

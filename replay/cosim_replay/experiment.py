@@ -12,6 +12,7 @@ from cosim.errors import SettingError, unknown_name
 from cosim.platform import LOW_POWER_COSTS, Platform
 from cosim.platforms import named_platform
 from cosim.recording import Recording
+from cosim.sensors import IDEAL, Sensors
 from cosim.workload.arrivals import arriving_at, arriving_in_turn
 from cosim.workload.program import Workload
 from cosim_replay import starts
@@ -19,7 +20,7 @@ from cosim_replay.catalog import default_workload, load_workload
 from cosim_replay.chip import Chip, build_chip
 from cosim_replay.options import Options
 from cosim_replay.simulation import Point, Start
-from cosim_replay.specs import parse_specs, typed_value
+from cosim_replay.specs import parse_specs, typed_value, typed_values
 
 Source: TypeAlias = str | os.PathLike[str] | Workload
 Sources: TypeAlias = Source | Sequence[Source] | None
@@ -64,6 +65,7 @@ def prepare(workload: Sources = None, options: Options = Options()) -> Experimen
         own_epoch_s if options.epoch_ms is None else options.epoch_ms * 1e-3,
         options.match,
         options.tolerance_k,
+        _sensors(options.sensors),
     )
     chip, start = resolve_start(chip, options.start, recording)
     names = (s.name if isinstance(s, Workload) else os.fspath(s) for s in sources)
@@ -80,6 +82,15 @@ def _side_by_side(workloads: Sequence[Workload]) -> Workload:
         platform=max((workload.platform for workload in workloads), key=lambda p: p.cores.count),
         origin=" ".join(dict.fromkeys(workload.origin for workload in workloads)),
     )
+
+
+def _sensors(text: str | None) -> Sensors:
+    if text is None:
+        return IDEAL
+    (_, parameters), *others = parse_specs(f"sensors:{text}")
+    if others:
+        raise SettingError(f"cannot read the sensors '{text}'; the form is key=value,key=value")
+    return Sensors(**typed_values(parameters, Sensors.__annotations__))
 
 
 def _with_costs(platform: Platform, name: str | None) -> Platform:
@@ -131,10 +142,8 @@ def _with_arrivals(workload: Workload, text: str | None, seed: int) -> Workload:
     (name, parameters), *others = parse_specs(text.lower())
     if others or name not in ("uniform", "poisson"):
         raise SettingError(f"arrivals are 'uniform', 'poisson' or times in ms, not '{text}'")
-    values = {"interval_ms": 10.0, "batch": 1}
-    for key, value in parameters.items():
-        if key not in values:
-            raise SettingError(unknown_name("parameter of arrivals", key, values))
-        values[key] = typed_value(key, value, type(values[key]))
+    values = typed_values(parameters, {"interval_ms": float, "batch": int})
     rng = np.random.default_rng(seed) if name == "poisson" else None
-    return arriving_in_turn(workload, values["interval_ms"] * 1e-3, int(values["batch"]), rng)
+    return arriving_in_turn(
+        workload, values.get("interval_ms", 10) * 1e-3, values.get("batch", 1), rng
+    )

@@ -16,7 +16,7 @@ from cosim.managers.recorded import Recorded
 from cosim_replay.experiment import Experiment
 from cosim_replay.faults import describe_exception
 from cosim_replay.names import MANAGERS, plugin_managers
-from cosim_replay.specs import Spec, parse_specs, typed_value
+from cosim_replay.specs import Spec, parse_specs, typed_values
 
 
 class NamedManager(NamedTuple):
@@ -65,10 +65,7 @@ def _build(spec: Spec, experiment: Experiment) -> Manager:
             for name, parameter in accepted.items()
             if name != "experiment" and parameter.kind < parameter.VAR_KEYWORD
         } | {"decision_us": float}
-        for key, text in spec.parameters.items():
-            if key not in types:
-                raise SettingError(unknown_name("parameter", key, types))
-            arguments[key] = typed_value(key, text, types[key])
+        arguments |= typed_values(spec.parameters, types)
         decision_us = arguments.pop("decision_us", None)
         manager = factory(**arguments)
     except Exception as fault:

@@ -32,6 +32,7 @@ class Options:
     seed: int = 0
     match: str | None = None  # reproduce the thermal numbers of "comet" or "hotspot7"
     throttle_c: float | None = None  # a hardware throttle overrules the manager from here up
+    sensors: str | None = None  # "noise_k=0.5,step_k=1,delay_epochs=1,blocks=C_*"; ideal by default
     tolerance_k: float = 0.01  # of the reduced thermal model
     floorplans: Path | None = None  # for a result folder whose chip is not a stock one
 

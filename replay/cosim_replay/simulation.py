@@ -17,6 +17,7 @@ from cosim.epoch.tally import read_temperatures, tally
 from cosim.errors import CosimError, ManagerError, SettingError
 from cosim.jit import bind
 from cosim.managers.api import Decision, Manager, Setup, TaskInfo
+from cosim.sensors import IDEAL, Readings
 from cosim.workload.library import missing_knobs, pack
 from cosim.workload.program import Workload
 from cosim.workload.scheduling import Queue, admit_first_tasks, run_tasks
@@ -72,7 +73,9 @@ class Simulation:
         self.queue = queue = Queue.allocate(workloads, platform, runs)
         self.heat = Heat.allocate(chip.thermal, runs)
         self.requests = Requests.allocate(state)
-        self._sensed_c = state.temperature_c
+        ideal = chip.sensors == IDEAL
+        self._readings = None if ideal else Readings(chip.sensors, platform, state.temperature_c)
+        self._sensed_c = self._readings.shown_c if self._readings else state.temperature_c
         self.observation = observe(state, self._sensed_c, platform)
         self._numbers = {program: number for number, program in enumerate(programs)}
         self._missing_knobs = missing_knobs(programs, platform)
@@ -104,6 +107,8 @@ class Simulation:
             by_workload.setdefault(point.workload, []).append(run)
         for workload, sharing in by_workload.items():
             self.queue.load(state, np.array(sharing), workload, self._numbers)
+        if self._readings:
+            self._readings.restart(runs, [point.seed for point in points])
         read_temperatures(state, self._sensed_c, np.asarray(runs, np.int64))
         self._admit_first_tasks()
 
@@ -121,6 +126,7 @@ class Simulation:
             tasks=[tasks[point.workload] for point in self.points],
             thermal=self.chip.thermal,
             missing_knobs=self._missing_knobs,
+            sensors=self.chip.sensors,
         )
 
     def step(self, decision: Decision) -> int:
@@ -132,6 +138,8 @@ class Simulation:
         self._run_tasks()
         self._dissipate()
         self._conduct()
+        if self._readings:
+            self._readings.update()
         return int(self._tally())
 
     def _request(self, index: int, value: ArrayLike) -> None:

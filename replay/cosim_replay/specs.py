@@ -2,11 +2,12 @@
 
 import os
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 
-from cosim.errors import SettingError
+from cosim.errors import SettingError, unknown_name
 
 _NAME = re.compile(r"\s*([^+=]*?\.py:\w+|[^:+=,]+?)\s*(?=[:+]|$)")
 _KEY = re.compile(r"[:,]\s*([\w-]+)\s*=\s*")
@@ -38,6 +39,13 @@ def _end_of_value(text: str, start: int) -> int:
     """Result folders have + and commas in their names, so the longest existing path wins."""
     ends = [match.start() for match in _VALUE_END.finditer(text, start)]
     return max((end for end in ends if os.path.lexists(text[start:end])), default=ends[0])
+
+
+def typed_values(parameters: Mapping[str, str], types: Mapping[str, Any]) -> dict[str, Any]:
+    """Each parameter as its type; one that has no type is refused."""
+    for key in parameters.keys() - types.keys():
+        raise SettingError(unknown_name("parameter", key, types))
+    return {key: typed_value(key, text, types[key]) for key, text in parameters.items()}
 
 
 def typed_value(key: str, text: str, annotation: Any) -> Any:

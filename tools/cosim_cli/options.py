@@ -48,6 +48,9 @@ def _run_options(
     throttle_c: Annotated[
         float | None, Option(help="Add a hardware throttle that trips here.")
     ] = None,
+    sensors: Annotated[
+        str | None, Option(help="Any of noise_k=0.5,step_k=1,delay_epochs=1,blocks=C_*|B_?.")
+    ] = None,
     tolerance_k: Annotated[float, Option(help="Of the reduced thermal model.")] = 0.01,
     floorplans: Annotated[
         Path | None, Option(help="The HotSpot files of a result folder that is no stock chip.")
