@@ -13,6 +13,11 @@ class Entry(NamedTuple):
 
 MANAGERS = {
     "fixed": Entry("cosim.managers.fixed:Fixed", "one frequency and a fixed set of sleeping banks"),
+    "best-static": Entry(
+        "cosim_replay.planning.best_static:best_static",
+        "the fastest fixed frequency and sleeping banks that keep the limit",
+    ),
+    "horizon": Entry("cosim.managers.horizon.manager:Horizon", "model-predictive control"),
     "recorded": Entry("cosim_replay.managers:recorded", "the decisions of a recorded run"),
     "ondemand": Entry(
         "cosim.managers.ondemand:Ondemand", "CoMeT's DVFS governor with its throttle"

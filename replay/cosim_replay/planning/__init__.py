@@ -1,0 +1,1 @@
+"""Managers that study their workload before the run."""
