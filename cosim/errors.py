@@ -39,6 +39,10 @@ class ThermalRunawayError(CosimError):
     """Temperature and leakage drive each other past any working temperature."""
 
 
+class IdentificationError(CosimError):
+    """A log does not determine the cores' powers; the message gives the cause and the cure."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is not a known `kind`, with the closest name or else all of them."""
     choices = list(known)
