@@ -150,7 +150,7 @@ def read_table(path: Path, *, columns: Sequence[str] = (), header: bool = True) 
 
 def write_table(path: Path, columns: Mapping[str, Floats], *, overwrite: bool) -> None:
     """Write columns of numbers as CSV, TSV or Parquet, by `path`'s ending; NaN is left empty."""
-    table = pa.table({name: _without_nan(values) for name, values in columns.items()})
+    table = number_table(columns)
     endings = [suffix.lower() for suffix in path.suffixes]
     with write_atomically(path, overwrite=overwrite) as draft:
         if endings[-1:] == [".parquet"]:
@@ -170,6 +170,16 @@ def write_table(path: Path, columns: Mapping[str, Floats], *, overwrite: bool) -
 def as_text(cell: str) -> str:
     """Mark a cell that a spreadsheet would run as a formula, so that it stays text."""
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
+
+
+def from_text(cell: str) -> str:
+    """Undo `as_text`."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
+def number_table(columns: Mapping[str, Floats]) -> pa.Table:
+    """An Arrow table in which NaN is null."""
+    return pa.table({name: _without_nan(values) for name, values in columns.items()})
 
 
 def _without_nan(values: Floats) -> Any:

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from cosim.managers.api import Setup as Setup
     from cosim_replay.catalog import fit as fit
     from cosim_replay.comparison import compare as compare
+    from cosim_replay.conversion.dispatch import convert as convert
+    from cosim_replay.floorplans import floorplan as floorplan
     from cosim_replay.names import available as available
     from cosim_replay.options import Options as Options
     from cosim_replay.result import Result as Result
@@ -24,12 +26,14 @@ _HOMES = {
     "Observation": "cosim.managers.api",
     "Setup": "cosim.managers.api",
     "compare": "cosim_replay.comparison",
+    "convert": "cosim_replay.conversion.dispatch",
     "available": "cosim_replay.names",
     "Options": "cosim_replay.options",
     "Result": "cosim_replay.result",
     "load_result": "cosim_replay.result",
     "run": "cosim_replay.runs",
     "run_batch": "cosim_replay.runs",
+    "floorplan": "cosim_replay.floorplans",
     "fit": "cosim_replay.catalog",
     "validate": "cosim_replay.validation",
 }

@@ -8,7 +8,7 @@ from cosim.arrays import Bools, Floats
 from cosim.errors import InputError
 from cosim_adapters.sniper.logs import read_cpi_stack, read_log
 from cosim_adapters.sniper.source import CPI_LOG, FREQUENCY_LOG, Source
-from cosim_adapters.sniper.stats import INSTRUCTIONS
+from cosim_adapters.sniper.stats import INSTRUCTIONS, SAME_TIME_S
 
 COMPUTE, PRIVATE, SHARED, DRAM = range(4)
 _TIMERS = ("interval_timer", "rob_timer", "performance_model")
@@ -102,7 +102,10 @@ def read_activity(source: Source, frequency_ghz: Floats, occupied_s: Floats) -> 
     stack_s = activity.stack_s
     if counted_s.any():
         stack_s[:, counted] = np.diff(counted_s[:, snapshots], axis=1)[:, counted].clip(0)
-    return Activity(instructions, _within(stack_s, timeline.durations_s), activity.on_core0_clock)
+    activity = Activity(instructions, stack_s, activity.on_core0_clock)
+    in_use = (occupied_s > 0) | (instructions > 0)
+    _carry_overhang(activity, timeline.durations_s[:, None] * in_use)
+    return activity
 
 
 def scale_to_snapshots(source: Source, estimate: Floats, cumulative: Floats) -> Floats:
@@ -117,13 +120,18 @@ def scale_to_snapshots(source: Source, estimate: Floats, cumulative: Floats) -> 
     return np.asarray(estimate * (counts / np.add.reduceat(estimate, firsts[:-1]))[span])
 
 
-def _within(stack_s: Floats, durations_s: Floats) -> Floats:
-    """A core runs a little ahead of the barrier; what overhangs an interval falls in the next."""
-    busy_s = stack_s.sum(axis=0)
-    ahead_s = np.cumsum(busy_s - durations_s[:, None], axis=0)
+def _carry_overhang(activity: Activity, room_s: Floats) -> None:
+    """A core can run ahead of the barrier; what overhangs an interval is moved to the next."""
+    busy_s = activity.stack_s.sum(axis=0)
+    ahead_s = np.cumsum(busy_s - room_s, axis=0)
     backlog_s = ahead_s - np.minimum.accumulate(ahead_s.clip(max=0), axis=0)
-    fitted_s = busy_s - np.diff(backlog_s, axis=0, prepend=0)
-    return stack_s * _ratio(np.minimum(fitted_s, durations_s[:, None]).clip(0), busy_s)
+    for core in np.flatnonzero(backlog_s.max(axis=0) > SAME_TIME_S):
+        done_s = np.cumsum(busy_s[:, core])
+        fitted_s, count = done_s - backlog_s[:, core], activity.instructions[:, core].sum()
+        for work in (activity.instructions[:, core], *activity.stack_s[:, :, core]):
+            carried = np.interp(fitted_s, np.append(0, done_s), np.append(0, np.cumsum(work)))
+            work[:] = np.where(room_s[:, core] > 0, np.diff(carried, prepend=0).clip(0), 0)
+        activity.instructions[:, core] *= _ratio(count, activity.instructions[:, core].sum())
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
@@ -175,26 +183,37 @@ def _from_log(
     if len(log.names) != 1 + source.cores:
         raise InputError(f"expected a column for each of {source.cores} cores", log.path, 1)
     total_cpi = cpi.pop("total", np.zeros((timeline.rows, source.cores)))
-    logged_ghz, durations_s = frequency_ghz[timeline.logged], timeline.durations_s[:, None]
+    logged_ghz, durations_s = (
+        frequency_ghz[timeline.logged],
+        timeline.durations_s[timeline.logged, None],
+    )
 
-    # With no instructions the tool divides by 1, so an idle core's CPI is its count of cycles.
-    own = _ratio(logged_ghz * 1e9 * durations_s[timeline.logged], total_cpi)
-    on_core0 = own * logged_ghz[:, :1] / logged_ghz
-    own, on_core0 = (np.where(count > 1.5, count, 0) for count in (own, on_core0))
-    spoilt = source.tool == "comet" and _fits_better(source, on_core0, own)
+    def decode(clock_ghz: Floats) -> tuple[Floats, Floats]:
+        """The time that each row spans, and its instructions.
+
+        With no instructions the tool divides by 1, so an idle core's CPI is its count of cycles.
+        That shows a row to be longer than its interval when some core has run ahead.
+        """
+        longest_s = (total_cpi / clock_ghz).max(axis=1, keepdims=True) * 1e-9
+        spans_s = np.maximum(durations_s, longest_s)
+        count = _ratio(clock_ghz * 1e9 * spans_s, total_cpi)
+        return spans_s, np.where(count > 1.5, count, 0)
+
+    usual, suspect = decode(logged_ghz), decode(logged_ghz[:, :1])
+    spoilt = source.tool == "comet" and _fits_better(source, suspect[1], usual[1])
     if spoilt:
         source.corrections.append("CPI was logged on core 0's clock")
-    instructions = on_core0 if spoilt else own
+    spans_s, instructions = suspect if spoilt else usual
 
     garbled = spoilt & (logged_ghz != logged_ghz[:, :1])
     shares = _shares(source, cpi, total_cpi, garbled) * (instructions > 0)
     if spoilt:  # the mixed clocks also garble the split between compute and the core's caches
         own_clock = shares[COMPUTE] + shares[PRIVATE]
-        usual = 1 - _ratio(total_s[PRIVATE], total_s[COMPUTE] + total_s[PRIVATE])
-        shares[COMPUTE] = np.where(garbled, own_clock * usual, shares[COMPUTE])
+        computing = 1 - _ratio(total_s[PRIVATE], total_s[COMPUTE] + total_s[PRIVATE])
+        shares[COMPUTE] = np.where(garbled, own_clock * computing, shares[COMPUTE])
         shares[PRIVATE] = own_clock - shares[COMPUTE]
 
-    stack_s = np.stack([timeline.pad(share, 0) for share in shares]) * durations_s
+    stack_s = np.stack([timeline.pad(share * spans_s, 0) for share in shares])
     activity = Activity(timeline.pad(instructions, 0), stack_s, spoilt)
     _estimate_unlogged(source, activity, occupied_s, total_s)
     return activity

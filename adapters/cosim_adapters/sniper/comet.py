@@ -14,13 +14,13 @@ from cosim.platform import LOW_POWER_COSTS, LowPowerCosts, Memory, Platform
 from cosim.platforms import MemoryKind, comet_platform
 from cosim.thermal import layouts
 from cosim.thermal.stack import Layer, Stack
+from cosim.units import ZERO_C_K
 from cosim_adapters.sniper import chip, thermal_files
 from cosim_adapters.sniper.activity import Activity
 from cosim_adapters.sniper.config import Config
 from cosim_adapters.sniper.logs import parse_rows
 from cosim_adapters.sniper.source import Source
 
-_ZERO_C_K = 273.15
 _STOCK = {  # CoMeT's floorplan folders that `comet_platform` generates: kind, cores, banks
     "3D": ("3D", (2, 2, 1), (4, 4, 8)),
     "3D_16core": ("3D", (4, 4, 1), (4, 4, 8)),
@@ -248,7 +248,7 @@ def _leakage_w(
     cores, memory = platform.cores, platform.memory
     if temperature_c is None or cores.parts > 1 or not cores.leakage or not memory.leakage:
         return np.full((len(volts), platform.bank_span.stop), np.nan)
-    before_k = np.vstack([temperature_c[:1], temperature_c[:-1]]) + _ZERO_C_K
+    before_k = np.vstack([temperature_c[:1], temperature_c[:-1]]) + ZERO_C_K
     if start_k:
         sources_k = [
             k[list(stack.source_nodes)] for k, stack in zip(start_k, platform.stacks, strict=True)

@@ -1,6 +1,7 @@
 """Sniper's configuration: `sim.cfg`, and the files with includes that it is merged from."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,7 @@ class Config:
     path: Path
     scalars: dict[str, _Setting]
     arrays: dict[str, list[_Setting]]
+    spellings: dict[str, str]  # of each key
 
     def __contains__(self, key: str) -> bool:
         return key in self.scalars or key in self.arrays
@@ -88,16 +90,16 @@ class Config:
 
 def read_config(path: Path) -> Config:
     """Read a file and what it includes. The last value of a key wins."""
-    config = Config(path, {}, {})
+    config = Config(path, {}, {}, {})
     for source, lines in _load_order(path, (), set()):
         section = ""
         for number, line in enumerate(lines, 1):
             line = _without_comment(line)
             if line.startswith("[") and line.endswith("]"):
-                section = line[1:-1].strip().lower()
+                section = line[1:-1].strip()
             elif "=" in line:
                 name, _, value = (part.strip() for part in line.partition("="))
-                _assign(config, f"{section}/{name.lower()}", _Setting(value, source, number))
+                _assign(config, f"{section}/{name}", _Setting(value, source, number))
             elif line:
                 problem = f"expected [section] or key = value, found '{line[:40]}'"
                 raise InputError(problem, source, number)
@@ -134,12 +136,31 @@ def _without_comment(line: str) -> str:
     return line.strip()
 
 
-def _assign(config: Config, key: str, setting: _Setting) -> None:
+def _assign(config: Config, name: str, setting: _Setting) -> None:
     def unquoted(text: str) -> _Setting:
         return _Setting(text.strip().strip('"'), setting.path, setting.line)
 
-    if key.endswith("[]") or ("," in setting.text and not setting.text.startswith('"')):
-        config.arrays[key.removesuffix("[]").strip()] = list(map(unquoted, setting.text.split(",")))
+    spelling = name.removesuffix("[]").strip()
+    config.spellings[key := spelling.lower()] = spelling
+    if name.endswith("[]") or ("," in setting.text and not setting.text.startswith('"')):
+        config.arrays[key] = list(map(unquoted, setting.text.split(",")))
     else:
         config.scalars[key] = unquoted(setting.text)
         config.arrays.pop(key, None)  # as in Sniper, a later scalar erases the array
+
+
+def config_text(config: Config) -> str:
+    """The merged settings, laid out as in `sim.cfg`."""
+
+    def written(setting: _Setting) -> str:
+        bare = re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", setting.text)
+        return setting.text if bare else f'"{setting.text}"'
+
+    entries = [(key, f" = {written(setting)}") for key, setting in config.scalars.items()]
+    for key, slots in config.arrays.items():
+        entries.append((key, "[] = " + ",".join(s.text and written(s) for s in slots)))
+    sections: dict[str, str] = {}
+    for key, assignment in sorted(entries):
+        section, _, name = config.spellings[key].rpartition("/")
+        sections[section] = sections.get(section, f"[{section}]\n") + f"{name}{assignment}\n"
+    return "\n".join(sections[section] for section in sorted(sections))

@@ -1,6 +1,7 @@
 """A result folder of Sniper, HotSniper or CoMeT as a `Recording`."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ from cosim_adapters.sniper.activity import (
     read_counters,
     read_frequencies,
 )
-from cosim_adapters.sniper.placement import read_placement, stray_homes
+from cosim_adapters.sniper.chip import Chip
+from cosim_adapters.sniper.placement import Home, read_placement, stray_homes
 from cosim_adapters.sniper.source import Source
 
 
@@ -82,12 +84,22 @@ def read_recording(
         counters=read_counters(source),
         totals={counter: source.stats.total(counter) for counter in source.stats.counters},
         corrections=tuple(source.corrections),
-        **vars(chip),
+        **vars(chip if as_logged else _with_power_rehomed(chip, frequency_ghz, homes)),
     )
 
 
-def _rehomed(values: Floats, homes: list[tuple[int, int, int, int]]) -> Floats:
+def _rehomed(values: Floats, homes: list[Home]) -> Floats:
     for row, core, home_row, home_core in homes:
         values[home_row, home_core] += values[row, core]
         values[row, core] = 0
     return values
+
+
+def _with_power_rehomed(chip: Chip, frequency_ghz: Floats, homes: list[Home]) -> Chip:
+    """Power above idle follows the work that moved to another core within its interval."""
+    if chip.core_dynamic_w is None or not (homes := [h for h in homes if h.row == h.home_row]):
+        return chip
+    cores = chip.platform.cores
+    gain = cores.clock.volts(frequency_ghz)[:, :, None] ** 2
+    work_w = _rehomed(chip.core_dynamic_w / gain - cores.idle_w, homes)
+    return replace(chip, core_dynamic_w=(work_w + cores.idle_w) * gain)

@@ -11,25 +11,9 @@ from cosim.platform import Clock, Cores, Memory, Platform, Uncore
 from cosim_adapters.sniper import chip, plain, thermal_files
 from cosim_adapters.sniper.activity import Activity
 from cosim_adapters.sniper.source import Source
+from cosim_adapters.sniper.subcore import STOCK_IDLE_V, UNIT_IDLE_W, relabel
 
-# The order of a core's values, whatever the header says, and what each unit of the stock core
-# draws when idle at 1.4 V.
-UNIT_IDLE_W = {
-    "FPU": 0.44026, "RBB": 0.00827, "REN": 0.00353, "MMU": 0.00563, "Other": 0.1151,
-    "IW": 0.01607, "FPIW": 0.00338, "ROB": 0.00217, "IRF": 0.00061, "FPRF": 0.00043,
-    "CALU": 0.286, "IALU": 0.16149, "BTB": 0.00948, "BP": 0.00224, "LQ": 0.00174,
-    "SQ": 0.00236, "DC": 0.07153, "ID": 0.027, "IB": 0.00015, "IC": 0.04166, "L2": 0.09983,
-}  # fmt: skip
-_STOCK_IDLE_V = 1.4
 _TOP_GHZ = 4.0
-
-
-def relabel(names: tuple[str, ...]) -> tuple[str, ...]:
-    """A sub-core power log's header in the order of its values; any other header as it is."""
-    cache = names[:1] if names and names[0].upper() == "L3" else ()
-    cores = (len(names) - len(cache)) // len(UNIT_IDLE_W)
-    true = (*cache, *(f"C_{core}_{unit}" for core in range(cores) for unit in UNIT_IDLE_W))
-    return true if sorted(map(str.upper, true)) == sorted(map(str.upper, names)) else names
 
 
 def read_chip(
@@ -111,7 +95,7 @@ def _fit_idle(core_w: Floats, volts: Floats, idle: Bools) -> tuple[Floats, Float
     if len(seen_v):
         return np.median(at_1v_w[idle[known]], axis=0), np.zeros(core_w.shape[2])
     # No core was ever idle, so the stock core's figures serve.
-    stock_w = np.array(list(UNIT_IDLE_W.values())) / _STOCK_IDLE_V**2
+    stock_w = np.array(list(UNIT_IDLE_W.values())) / STOCK_IDLE_V**2
     lowest_w = at_1v_w.min(axis=0)
     if len(lowest_w) != len(stock_w):
         stock_w = stock_w.sum() * lowest_w / lowest_w.sum()

@@ -29,6 +29,13 @@ class Stay(NamedTuple):
     threaded: bool
 
 
+class Home(NamedTuple):
+    row: int
+    core: int
+    home_row: int
+    home_core: int
+
+
 @dataclass(frozen=True, eq=False)
 class Placement:
     tasks: tuple[RecordedTask, ...]
@@ -214,10 +221,8 @@ def _by_interval(source: Source, tasks: tuple[RecordedTask, ...], stays: list[St
     return Placement(tasks, task, thread, occupied_s.clip(max=timeline.durations_s[:, None]), stays)
 
 
-def stray_homes(
-    source: Source, placement: Placement, activity: Activity
-) -> list[tuple[int, int, int, int]]:
-    """Work on a core with no thread, as (interval, core, its owner's interval, its owner's core).
+def stray_homes(source: Source, placement: Placement, activity: Activity) -> list[Home]:
+    """Where the work belongs that was done on a core with no thread.
 
     A thread runs on for a moment after it is told to move, and may move within an interval.
     """
@@ -232,7 +237,7 @@ def stray_homes(
             for near in (row, rows.stop - 1):
                 own = (placement.task[near] == stay.task) & (placement.thread[near] == stay.slot)
                 if own.any():
-                    homes.append((row, stay.core, near, int(own.argmax())))
+                    homes.append(Home(row, stay.core, near, int(own.argmax())))
                     stray[row, stay.core] = False
                     break
     if activity.instructions[stray].sum() > _STRAY_WORK_LIMIT * activity.instructions.sum():

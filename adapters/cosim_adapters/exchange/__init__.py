@@ -1,0 +1,1 @@
+"""Traces and floorplans in the forms that other tools exchange, for `cosim convert`."""

@@ -1,0 +1,76 @@
+"""PACT's CSV files: floorplans in metres, and power traces with a row per block."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+
+from cosim.errors import InputError
+from cosim.thermal.stack import Block
+from cosim_adapters.exchange.floorplans import (
+    Element,
+    add_element,
+    single_rectangles,
+    with_materials_labelled,
+)
+from cosim_adapters.exchange.series import Series
+from cosim_adapters.tables import Table, as_text, from_text, name_key, read_table
+
+_NAME = "UnitName"
+_PLACE = ("X", "Y", "Length (m)", "Width (m)")  # the length runs along x
+_SILICON = "Si"  # the label of a block with no material of its own
+
+
+def _names(table: Table) -> list[str]:
+    names = list(map(from_text, table.texts(_NAME)))
+    if "" in names:
+        raise table.error("the block has no name", names.index(""))
+    return names
+
+
+def read_pact_floorplan(path: Path) -> list[Element]:
+    table = read_table(path, columns=(_NAME, *_PLACE))
+    labels = list(map(from_text, table.texts("Label"))) if "Label" in table else [""] * len(table)
+    places_m = np.column_stack([table.numbers(column) for column in _PLACE]).tolist()
+    elements: dict[str, Element] = {}
+    for row, (name, label, place_m) in enumerate(zip(_names(table), labels, places_m, strict=True)):
+        try:
+            block = Block(name, *place_m)
+        except InputError as error:
+            raise table.error(str(error), row) from None
+        element = Element(name, (block,), None if label.title() in ("", _SILICON) else label)
+        add_element(elements, element, path, table.lines[row])
+    return list(elements.values())
+
+
+def pact_floorplan_text(elements: list[Element]) -> str:
+    rows = (
+        (b.name, b.left_m, b.bottom_m, b.width_m, b.height_m, "", label or _SILICON)
+        for b, label in single_rectangles(with_materials_labelled(elements))
+    )
+    return _csv_text([(_NAME, *_PLACE, "ConfigFile", "Label"), *rows])
+
+
+def read_pact_power(path: Path) -> Series:
+    table = read_table(path, columns=(_NAME,))
+    steps = [i for i, name in enumerate(table.names) if re.fullmatch(r"power\d*w?", name_key(name))]
+    if not steps:
+        problem = f"expected columns Power, Power1... of a power trace, or {', '.join(_PLACE)}"
+        raise InputError(problem, path, table.header_line)
+    return Series(tuple(_names(table)), np.array([table.numbers(step) for step in steps]), "power")
+
+
+def pact_power_text(series: Series) -> str:
+    header = (_NAME, *(f"Power{step or ''}" for step in range(len(series.values))))
+    rows = zip(series.names, *series.values.tolist(), strict=True)
+    return _csv_text([header, *rows])
+
+
+def _csv_text(rows: Iterable[Sequence[object]]) -> str:
+    text = StringIO()
+    safe = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(safe)
+    return text.getvalue()

@@ -1,0 +1,3 @@
+"""Constants that convert between units."""
+
+ZERO_C_K = 273.15
