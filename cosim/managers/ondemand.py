@@ -35,7 +35,7 @@ class Ondemand(Manager):
         if seen is not self._bound_to:
             self._bound_to = seen
             self._govern = bind(
-                _govern,
+                govern,
                 (float(self.up), float(self.down), float(self.factor)),
                 self._levels_ghz,
                 self._thresholds_c,
@@ -48,7 +48,7 @@ class Ondemand(Manager):
 
 
 @tight_kernel
-def _govern(
+def govern(
     rule: tuple[float, float, float],
     levels_ghz: Floats,
     thresholds_c: Floats,

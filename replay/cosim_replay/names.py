@@ -23,6 +23,18 @@ MANAGERS = {
         "cosim.managers.ondemand:Ondemand", "CoMeT's DVFS governor with its throttle"
     ),
     "lowpower": Entry("cosim.managers.lowpower:Lowpower", "CoMeT's DRAM policy: hot banks sleep"),
+    "tsp": Entry("cosim.managers.tsp:Tsp", "HotSniper's thermal safe power budget"),
+    "coremem": Entry(
+        "cosim.managers.coremem:CoreMem", "CoreMemDTM: treats cores or memory, whichever is hotter"
+    ),
+    "fastcool": Entry("cosim.managers.fastcool:FastCool", "FastCool: closes hot memory channels"),
+    "tpava": Entry(
+        "cosim_replay.planning.tpava:Tpava", "TPAVA: planned frequencies, lowered when hot"
+    ),
+    "fbtm": Entry("cosim.managers.fbtm:Fbtm", "FBTM: unused banks sleep, and fuzzy DVFS"),
+    "dca-dvfs": Entry(
+        "cosim_replay.planning.dca_dvfs:DcaDvfs", "DCA-DVFS: a knapsack of frequencies and banks"
+    ),
     "first-unused": Entry("cosim.managers.mapping:FirstUnused", "tasks take the first free cores"),
     "coldest-core": Entry("cosim.managers.mapping:ColdestCore", "threads go to the coldest cores"),
 }

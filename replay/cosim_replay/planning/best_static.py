@@ -6,7 +6,7 @@ real run, so promising pairs are replayed, and each replay corrects the estimate
 winner is then settled as `compare` would settle it.
 """
 
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from cosim.workload.program import Workload
 from cosim_replay.chip import Chip
 from cosim_replay.experiment import Experiment
 from cosim_replay.managers import NamedManager
-from cosim_replay.planning.plans import Held, Plans, Setting, sleepers
+from cosim_replay.planning.plans import Held, Setting, plans_for, sleepers
 from cosim_replay.settling import settle_batch
 from cosim_replay.simulation import Point, Simulation, Start
 from cosim_replay.starts import steady_start, steady_states
@@ -46,7 +46,8 @@ def best_static(experiment: Experiment) -> Manager:
     # A longer run lies between its second pass and the settled state.
     rounds = 1 if experiment.options.duration_s is None else 2
     menu_for = lru_cache(maxsize=1)(partial(Menu, experiment.chip, rounds=rounds))
-    return Held(Plans(experiment, lambda point: _plan(menu_for(point.workload), point)).of)
+    plan = cache(lambda point: _plan(menu_for(point.workload), point))
+    return Held(partial(plans_for, experiment, plan=plan))
 
 
 class Menu:

@@ -1,6 +1,7 @@
 """What all planners share: a plan for each run of a batch, and a setting that is held."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,20 +28,15 @@ def sleepers(chip: Chip, workload: Workload) -> int:
     return 0 if "low_power" in missing else chip.platform.memory.banks
 
 
-class Plans:
-    """Each run's setting. Runs with the same limit and arrivals share one, however often begun."""
+def plans_for(experiment: Experiment, setup: Setup, plan: Callable[[Point], Setting]) -> Setting:
+    """A row for each run. Runs with the same limit and arrivals are given the same point."""
+    seeds = setup.seeds * (experiment.options.arrivals is not None)
+    cases = zip(setup.limit_c[:, 0].tolist(), seeds.tolist(), strict=True)
+    settings = [plan(_point(experiment, limit_c, seed)) for limit_c, seed in cases]
+    return Setting(*map(np.array, zip(*settings, strict=True)))
 
-    def __init__(self, experiment: Experiment, plan: Callable[[Point], Setting]) -> None:
-        self._experiment, self._plan = experiment, plan
-        self._made: dict[tuple[float, int], Setting] = {}
 
-    def of(self, setup: Setup) -> Setting:
-        seeds = setup.seeds * (self._experiment.options.arrivals is not None)
-        keys = list(zip(setup.limit_c[:, 0].tolist(), seeds.tolist(), strict=True))
-        for key in keys:
-            if key not in self._made:
-                self._made[key] = self._plan(self._experiment.point(*key))
-        return Setting(*map(np.array, zip(*(self._made[key] for key in keys), strict=True)))
+_point = lru_cache(maxsize=1024)(Experiment.point)
 
 
 class Held(Manager):

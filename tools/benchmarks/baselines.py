@@ -1,0 +1,207 @@
+"""Tune the baselines on the training workloads, or report them on workloads that are held out."""
+
+import argparse
+import json
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import product
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cosim.managers import tuned
+from cosim.managers.baseline import Baseline
+from cosim.platform import LOW_POWER_COSTS
+from cosim_replay.experiment import Experiment, prepare
+from cosim_replay.managers import resolve_manager
+from cosim_replay.names import MANAGERS
+from cosim_replay.options import Options
+from cosim_replay.runs import simulate
+from cosim_replay.settling import settle_batch
+from cosim_replay.summary import summarise
+from trace_samples.workloads import names_in
+
+LIMITS_C = (75.0, 70.0, 65.0)
+OVERSHOOT_COST_PER_K = 0.5  # as a share of time: ten times what a kelvin of margin costs
+_TUNING_WINDOWS = 3  # of settling; reports settle in full
+
+_MARGINS_K = (-0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 6.0)
+_BIASES = (0.0, 0.1, 0.3, 1.0, 3.0)
+LADDERS: dict[str, dict[str, Sequence[Any]]] = {
+    "coremem": {
+        "margin_k": _MARGINS_K,
+        "core_gap_k": (0.0, 2.5, 5.0, 7.5, 10.0, 12.5, 15.0),
+        "trigger_k": (1.0, 2.0, 4.0, 8.0, 16.0),
+        "window": (1, 2, 5, 10),
+        "step_k": (0.1, 0.25, 0.5, 1.0, 2.0),
+        "step_share": (0.015, 0.03, 0.06, 0.125, 0.25, 0.5),
+        "unit": ("channel", "bank"),
+    },
+    "fastcool": {
+        "margin_k": _MARGINS_K,
+        "step_k": (0.1, 0.25, 0.5, 1.0, 2.0),
+        "release_k": (0.0, 0.25, 0.5, 1.0, 2.0),
+        "min_accesses_per_ms": (0.0, 16_000.0),
+        "max_delay": (0.8415, 100.0),
+    },
+    "tpava": {
+        "base_margin_k": (-8.0, -4.0, -2.0, -1.0, 0.0, 1.0, 2.0),
+        "trip_k": _MARGINS_K,
+        "release_k": (0.0, 0.25, 0.5, 1.0, 2.0),
+        "step_levels": (1, 2, 4, 8),
+    },
+    "fbtm": {
+        "sleep_share": (0.0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1.0),
+        "board_bias": _BIASES,
+        "margin_k": _MARGINS_K,
+        "cool_k": (0.5, 1.0, 2.0, 4.0, 8.0),
+        "step_ghz": (0.1, 0.2, 0.4, 0.8),
+    },
+    "dca-dvfs": {"margin_k": _MARGINS_K, "board_bias": _BIASES},
+    "tsp": {"margin_k": _MARGINS_K},
+}
+# These cannot hold 16 cores under any of the limits, and do not feel the low-power costs.
+CORES_ONLY = ("tpava", "tsp")
+
+
+class Case(NamedTuple):
+    workload: str
+    platform: str | None
+    lpm: str
+
+
+@cache
+def _experiment(case: Case) -> Experiment:
+    return prepare(case.workload, Options(platform=case.platform, lpm=case.lpm, start="warm"))
+
+
+def measure(case: Case, manager: str, **settling: int) -> pd.DataFrame:
+    """A row per limit: sustained time and energy, and the overshoot in the run or once settled."""
+    experiment = _experiment(case)
+    named, points = resolve_manager(manager, experiment), list(map(experiment.point, LIMITS_C))
+    simulation = simulate(experiment, named.manager, points)
+    for _ in simulation.epochs(named.manager, manager):
+        pass
+    run_c = [summarise(simulation, index, manager).peak_c for index in range(len(points))]
+    rows = pd.DataFrame(settle_batch(experiment.chip, points, named, **settling), dtype=float)
+    rows["over_k"] = (np.fmax(run_c, rows["settled_peak_c"].fillna(np.inf)) - LIMITS_C).clip(0)
+    return rows.assign(limit_c=LIMITS_C, manager=manager, **case._asdict())
+
+
+def _baseline(name: str) -> type[Baseline]:
+    found: type[Baseline] = resolve_name(MANAGERS[name].factory)
+    return found
+
+
+def _search(name: str, cases: list[Case], guesses: list[dict[str, Any]], tries: int) -> Any:
+    """Climb from the best guess, moving one or two parameters along their ladders at a time."""
+    ladders, rng = LADDERS[name], np.random.default_rng(0)
+    counted = [
+        (measure(case, "fixed:ghz=1")["over_k"] == 0) | (name not in CORES_ONLY) for case in cases
+    ]
+
+    @cache
+    def cost(places: tuple[int, ...]) -> float:
+        text = ",".join(
+            f"{key}={ladders[key][at]}" for key, at in zip(ladders, places, strict=True)
+        )
+        rows = pd.concat(
+            measure(case, f"{name}:{text}", windows=_TUNING_WINDOWS)[mask]
+            for case, mask in zip(cases, counted, strict=True)
+        )
+        time = np.log(rows["sustained_response_s"].fillna(np.inf)).mean()
+        return float(time + OVERSHOOT_COST_PER_K * rows["over_k"].mean())
+
+    starts = [tuple(ladders[key].index(guess[key]) for key in ladders) for guess in guesses]
+    best, last = min(starts, key=cost), np.array(list(map(len, ladders.values()))) - 1
+    for _ in range(50 * tries):
+        if cost.cache_info().currsize >= tries:
+            break
+        moves = np.zeros(len(best), int)
+        moves[rng.integers(len(best), size=2)] = rng.choice([-2, -1, -1, 0, 1, 1, 2], 2)
+        best = min(best, tuple(np.clip(best + moves, 0, last).tolist()), key=cost)
+    values = {key: ladders[key][at] for key, at in zip(ladders, best, strict=True)}
+    print(
+        f"{name} {cases[0][1:]}: cost {cost(starts[0]):.3f} → {cost(best):.3f} {values}", flush=True
+    )
+    return values
+
+
+def tune(names: Sequence[str], tries_per_parameter: int) -> None:
+    """Rewrite the defaults. Each search starts from the untuned values and all earlier results."""
+    table = dict(tuned.TUNED)
+    for name in names:
+        guesses = [_baseline(name).untuned(), *table.get(name, {}).values()]
+        table[name] = {}
+        targets = list(product((4, 16), LOW_POWER_COSTS))
+        for cores, lpm in targets[:1] if name in CORES_ONLY else targets:
+            platform = f"3d-{cores}core"
+            workloads = [*names_in("training", cores), "synthetic-mix:seed=1"]
+            cases = [Case(workload, platform, lpm) for workload in workloads]
+            guesses.append(_search(name, cases, guesses, tries_per_parameter * len(LADDERS[name])))
+            table[name][f"{platform} {lpm}"] = guesses[-1]
+        path = Path(tuned.__file__)
+        head = path.read_text().partition(" = ")[0]
+        path.write_text(f"{head} = {json.dumps(table)}\n")
+        subprocess.run([sys.executable, "-m", "ruff", "format", "-q", path], check=True)
+
+
+def _forms(names: Sequence[str]) -> Iterator[str]:
+    for name in names:
+        yield from (name, f"{name}:form=untuned")
+        if _baseline(name).stand_in:
+            yield f"{name}:form=compared"
+
+
+def report(names: Sequence[str], groups: dict[str, list[Case]]) -> None:
+    """A Markdown table for each set of low-power costs, with a column for each group."""
+    for lpm in LOW_POWER_COSTS:
+        print(f"\n| `--lpm {lpm}` | {' | '.join(groups)} |\n|{'---|' * (len(groups) + 1)}")
+        chosen = [[case for case in cases if case.lpm == lpm] for cases in groups.values()]
+        rivals = [pd.concat(measure(case, "best-static") for case in cases) for cases in chosen]
+        for manager in ("best-static", *_forms(names)):
+            cells = []
+            for cases, rival in zip(chosen, rivals, strict=True):
+                rows = rival
+                if manager != "best-static":
+                    rows = pd.concat(measure(case, manager) for case in cases)
+                time, energy = (
+                    np.exp(np.log(rows[key].to_numpy() / rival[key].to_numpy()).mean())
+                    for key in ("sustained_response_s", "sustained_energy_j")
+                )
+                over_k = rows["over_k"]
+                cells.append(
+                    f"{time:.3f} / {energy:.3f} / {over_k.max():.2f} ({(over_k > 0).sum()})"
+                )
+            print(f"| `{manager}` | {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=["tune", "report"])
+    parser.add_argument("--manager", action="append", choices=list(LADDERS))
+    parser.add_argument("--tries", type=int, default=10, help="for each parameter, in tuning")
+    parser.add_argument("--recordings", nargs="+", default=[], help="result folders, to report on")
+    given = parser.parse_args()
+    names = given.manager or list(LADDERS)
+    if given.job == "tune":
+        tune(names, given.tries)
+        return
+    groups = {f"{cores} cores": names_in("held-out", cores) for cores in (4, 16)}
+    groups |= {"Recordings": given.recordings} if given.recordings else {}
+    report(
+        names,
+        {
+            title: [Case(workload, None, lpm) for workload in workloads for lpm in LOW_POWER_COSTS]
+            for title, workloads in groups.items()
+        },
+    )
+
+
+if __name__ == "__main__":
+    main()
