@@ -22,7 +22,11 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results 
 
 def _run_options(
     platform: Annotated[
-        str | None, Option(help="A name from `cosim list`. [default: the workload's]")
+        str | None,
+        Option(
+            help="A name from `cosim list` or a TOML file, then any :key=value,... to change."
+            " [default: the workload's]"
+        ),
     ] = None,
     limit_c: Annotated[float, Option(help="The thermal limit, which thresholds follow.")] = 75.0,
     duration_s: Annotated[
@@ -64,11 +68,18 @@ def _run_options(
     """The keyword arguments of `cosim_replay.run` and `cosim_replay.compare`."""
 
 
-def with_run_options(command: Command) -> Command:
-    """Make Typer fill the command's `**options` with the options of a run."""
-    signature = inspect.signature(command)
-    *own, _ = signature.parameters.values()
-    shared = inspect.signature(_run_options).parameters.values()
-    vars(command)["__signature__"] = signature.replace(parameters=[*own, *shared])
-    command.__annotations__ |= _run_options.__annotations__
-    return command
+def with_options(template: Callable[..., None]) -> Callable[[Command], Command]:
+    """Make Typer fill a command's `**options` with the parameters of `template`."""
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        *own, _ = signature.parameters.values()
+        shared = inspect.signature(template).parameters.values()
+        vars(command)["__signature__"] = signature.replace(parameters=[*own, *shared])
+        command.__annotations__ |= template.__annotations__
+        return command
+
+    return decorate
+
+
+with_run_options = with_options(_run_options)
