@@ -33,3 +33,9 @@ def cosim():
         return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
 
     return call
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Our own trimmed result folders; see the README there."""
+    return ROOT / "tests" / "data"

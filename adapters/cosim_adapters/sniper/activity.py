@@ -11,6 +11,7 @@ from cosim_adapters.sniper.source import CPI_LOG, FREQUENCY_LOG, Source
 from cosim_adapters.sniper.stats import INSTRUCTIONS, SAME_TIME_S
 
 COMPUTE, PRIVATE, SHARED, DRAM = range(4)
+_JITTER = 0.02  # of an interval: cores are always a few quanta off the barrier
 _TIMERS = ("interval_timer", "rob_timer", "performance_model")
 _WAITS = ("Sync", "Recv", "StartTime", "Unknown", "FastforwardTime")
 _LOGGED_WAITS = ("sync", "dvfs-transition", "imbalance")
@@ -128,7 +129,9 @@ def _carry_overhang(activity: Activity, room_s: Floats) -> None:
     for core in np.flatnonzero(backlog_s.max(axis=0) > SAME_TIME_S):
         done_s = np.cumsum(busy_s[:, core])
         fitted_s, count = done_s - backlog_s[:, core], activity.instructions[:, core].sum()
-        for work in (activity.instructions[:, core], *activity.stack_s[:, :, core]):
+        far_ahead = backlog_s[:, core].max() > _JITTER * room_s.max()
+        counts = [activity.instructions[:, core]] if far_ahead else []
+        for work in (*counts, *activity.stack_s[:, :, core]):
             carried = np.interp(fitted_s, np.append(0, done_s), np.append(0, np.cumsum(work)))
             work[:] = np.where(room_s[:, core] > 0, np.diff(carried, prepend=0).clip(0), 0)
         activity.instructions[:, core] *= _ratio(count, activity.instructions[:, core].sum())
@@ -195,7 +198,7 @@ def _from_log(
         That shows a row to be longer than its interval when some core has run ahead.
         """
         longest_s = (total_cpi / clock_ghz).max(axis=1, keepdims=True) * 1e-9
-        spans_s = np.maximum(durations_s, longest_s)
+        spans_s = np.where(longest_s > (1 + _JITTER) * durations_s, longest_s, durations_s)
         count = _ratio(clock_ghz * 1e9 * spans_s, total_cpi)
         return spans_s, np.where(count > 1.5, count, 0)
 
@@ -245,7 +248,7 @@ def _shares(source: Source, cpi: dict[str, Floats], total_cpi: Floats, garbled: 
             shares[PRIVATE if label in ("mem", "other") else COMPUTE] += share
 
     # What waiting leaves is exact, but a core that wakes on a tick is charged its whole sleep.
-    overcharged = np.where(garbled, waiting >= 1, waiting + shares.sum(axis=0) > 1.02)
+    overcharged = np.where(garbled, waiting >= 1, waiting + shares.sum(axis=0) > 1 + _JITTER)
     busy = np.where(overcharged, shares.sum(axis=0).clip(max=1), 1 - waiting)
     own_clock = (busy - shares[SHARED] - shares[DRAM]).clip(0)
     shares[COMPUTE] = np.minimum(shares[COMPUTE], own_clock)

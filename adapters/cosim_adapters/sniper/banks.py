@@ -41,7 +41,7 @@ def read_accesses(
         estimate = _from_power(source, memory, dynamic_w, low_power, dram_s)
     else:
         return None
-    source.corrections.append("late and stale bank counts were put back in their own intervals")
+    source.corrections.append("bank counts were late and stale")
     served = [source.stats.counters.get(f"dram.{kind}") for kind in ("reads", "writes")]
     if not (
         known := [counts.sum(axis=1, keepdims=True) for counts in served if counts is not None]

@@ -130,7 +130,7 @@ def _memory(config: Config, memory: Memory) -> Memory:
         memory,
         channels=config.count("memory/num_channels"),
         access_nj=(read_nj + write_nj) / 2,  # the bank counts do not tell the two apart
-        refresh_w=rows * refresh_nj * 1e-3 / config.positive("memory/t_refi"),
+        refresh_w=rows * refresh_nj / 1e3 / config.positive("memory/t_refi"),
         low_power=next(named, LowPowerCosts("sim.cfg", *costs)),
     )
 
@@ -219,10 +219,10 @@ def _temperatures(source: Source, width: int) -> Floats | None:
         values = parse_rows(log.rows, width, log.path)
         stale = _stale_rows(source, repeats, width)
     if stale.all():
-        source.corrections.append("the temperatures are one stale row, and were dropped")
+        source.corrections.append("the temperatures were one stale row")
         return None
     if stale.any():
-        source.corrections.append(f"{stale.sum()} stale rows of temperatures were dropped")
+        source.corrections.append(f"{stale.sum()} rows of temperatures were stale")
     return source.timeline.pad(np.where(stale[:, None], np.nan, values))
 
 

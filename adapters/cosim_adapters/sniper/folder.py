@@ -56,14 +56,13 @@ def read_recording(
     else:
         chip = plain.read_chip(source, frequency_ghz)
 
-    name = source.folder.resolve().name
     if source.corrections:
         logging.getLogger("cosim").info(
-            "%s: corrected on reading: %s", name, "; ".join(source.corrections)
+            "%s: corrected on reading: %s", source.name, "; ".join(source.corrections)
         )
     stack_s = activity.stack_s
     return Recording(
-        name=name,
+        name=source.name,
         tool=source.tool,
         epoch_s=timeline.epoch_s,
         tasks=placement.tasks,

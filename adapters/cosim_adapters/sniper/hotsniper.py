@@ -38,7 +38,7 @@ def read_chip(
     shuffled = not as_logged and list(map(str.upper, true_names)) != list(map(str.upper, log.names))
     if shuffled:
         source.corrections.append(
-            "the power log's header was shuffled (its temperatures are dropped)"
+            "the power log's header was shuffled, which also spoilt the temperatures"
         )
     total_w = timeline.pad(
         _columns(log.numbers(), log.names if as_logged else true_names, order, log.path)

@@ -41,12 +41,13 @@ def _from_text(text: str) -> Report:
         for line in lines:
             indent = len(line) - len(line.lstrip())
             if found := _FIGURE.fullmatch(line):
-                parents = [parent for parent in parents if parent[0] < indent]
+                # A cache's figures stand level with its heading, and all others' deeper.
+                parents = [parent for parent in parents if parent[0] <= indent]
                 # Parts of no area report nan.
                 value = 0.0 if "nan" in found[2] else float(found[2])
                 figures["/".join([*(name for _, name in parents), found[1]])] = value
             elif "=" not in line:
-                name = re.sub(r"\s*(\(Count.*|:.*)", "", line.strip())
+                name = re.split("[(:]", line)[0].strip()
                 parents = [*(parent for parent in parents if parent[0] < indent), (indent, name)]
         if figures:
             report.setdefault(title.strip(": \t"), []).append(figures)

@@ -54,8 +54,8 @@ class Source:
     """Files are found in any letter case, plain or gzipped, and read when first needed."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.corrections: list[str] = []
+        self.folder, self.name = folder, folder.resolve().name
+        self.corrections: list[str] = []  # faults of the simulator that were put right
         try:
             paths = sorted(folder.iterdir(), reverse=True)  # so that a plain file wins
         except OSError as fault:
@@ -63,6 +63,9 @@ class Source:
                 f"cannot read a result folder here: {fault.strerror}", folder
             ) from None
         self.files = {path.name.lower().removesuffix(".gz"): path for path in paths}
+
+    def note(self, caveat: str) -> None:
+        logging.getLogger("cosim").warning("note: %s: %s", self.name, caveat)
 
     def find(self, name: str) -> Path | None:
         return self.files.get(name.lower())
@@ -141,9 +144,7 @@ class Source:
                 f"the run was aborted: {crash[1]}", self.console.path, crash[0]
             ) from None
         if crash:
-            logging.getLogger("cosim").warning(
-                "note: %s:%d: a program may have ended early: %s", self.console.path, *crash
-            )
+            self.note(f"a program may have ended early: {crash[1]}")
         return timeline
 
     def _place_rows(self) -> Timeline:
@@ -178,7 +179,7 @@ class Source:
     def _between_snapshots(self) -> Timeline:
         edges_s = self.stats.times_s
         if not self.stats.periodic:
-            self.corrections.append("no periodic snapshots, so the whole run is one even interval")
+            self.note("it has no periodic snapshots, so the whole run is one even interval")
             return Timeline(edges_s[[0, -1]], 1e-3)
         # Snapshots may be far apart; managers still decide at least every millisecond.
         usual_s = np.median(np.diff(edges_s)[: max(1, len(edges_s) - 2)])

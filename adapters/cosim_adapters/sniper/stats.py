@@ -109,7 +109,7 @@ def _stats(database: sqlite3.Connection, path: Path, cores: int | None) -> Stats
     clock_s = (
         cumulative("barrier.global_time")[:, 0] if "barrier.global_time" in stored else elapsed_s
     )
-    origin_s = max(clock_s[0], elapsed_s[0])
+    origin_s = float(max(clock_s[0], elapsed_s[0]))
     times_s = np.maximum.accumulate(np.maximum(clock_s - origin_s, 0))
     kept = np.flatnonzero((np.diff(times_s, append=np.inf) > SAME_TIME_S) & (times_s > SAME_TIME_S))
     kept = np.append(0, kept)

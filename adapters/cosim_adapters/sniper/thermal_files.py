@@ -87,7 +87,7 @@ def hotsniper_stack(source: Source, floorplans: Path | None) -> tuple[Stack, Flo
         return None
     config = paths[0].with_name("hotspot.config") if older else paths[1]
     if not config.is_file():
-        source.corrections.append("hotspot.config is not at hand, so HotSpot's defaults stand in")
+        source.note("hotspot.config is not at hand, so HotSpot's defaults stand in")
         stack = read_stack(floorplan=paths[0])
         return stack, np.full(len(stack.node_names), stack.ambient_k)
     options = options_of(c=config, f=paths[0])
