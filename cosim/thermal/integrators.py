@@ -1,8 +1,7 @@
-"""Four ways through rows of power. They differ in cost, and agree to about a millikelvin."""
+"""Three ways through rows of power. They differ in cost, and agree to about a millikelvin."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -14,7 +13,7 @@ from cosim.thermal.reduction import restart_matrices
 from cosim.thermal.stepping import cheapest_stepping
 from cosim.thermal.temperatures import Temperatures
 
-_TOLERANCE_K = 4e-3  # between the last two projections; the later one is several times closer
+_TOLERANCE_K = 4e-3  # at any cell, with every source at its extreme; typical rows are far closer
 _CHUNK_VALUES = 2**19
 _CONVECTION_DRIFT = 1e-4  # the relative change of resistance that is worth a new network
 
@@ -77,7 +76,7 @@ class ByFields:
 class ByModes:
     """Steps the modes that a start and some patterns of power can excite.
 
-    Power is `usual_w + weights @ patterns_w`, with weights within about ±1.
+    Power is `usual_w + weights @ patterns_w`, with orthogonal patterns and weights within ±1.
     """
 
     def __init__(
@@ -116,24 +115,6 @@ class ByModes:
             return Temperatures(network, self._start.rise_k + self._modes.field(states[row]))
 
         return Rows(power_w, network.stack.ambient_k + rise_k, at)
-
-
-class ByWindows:
-    """Finds new modes for every few rows, which span fewer patterns than there are sources."""
-
-    def __init__(self, start: Temperatures, step_s: float, projector: Projector, rows: int) -> None:
-        self._start: Callable[[], Temperatures] = lambda: start
-        self._step_s, self._projector, self.rows_at_once = step_s, projector, rows
-
-    def advance(self, power_w: Floats) -> Rows:
-        usual_w = power_w.mean(axis=0)
-        weights, sizes_w, patterns = np.linalg.svd(power_w - usual_w, full_matrices=False)
-        patterns_w = (np.abs(weights).max(axis=0) * sizes_w)[:, None] * patterns
-        patterns_w = patterns_w[sizes_w > 1e-10 * np.abs(power_w).max()]
-        modes = ByModes(self._start(), self._step_s, self._projector, usual_w, patterns_w)
-        rows = modes.advance(power_w)
-        self._start = partial(rows.at, -1)
-        return rows
 
 
 class ByRestarts:

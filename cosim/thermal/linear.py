@@ -12,13 +12,14 @@ from cosim.arrays import Floats
 from cosim.errors import AccuracyError, InputError
 from cosim.thermal.circuit import Circuit, Sheets
 from cosim.thermal.dissection import DissectionSolver
+from cosim.thermal.sparse import Banded
 from cosim.thermal.spectral import SpectralSolver
 
 Solver: TypeAlias = Callable[[Floats], Floats]  # (vectors, nodes) of heat to the same of rise
 
 # Estimates in seconds only rank the methods; all of them give the same answer.
 FLOP_S = 2.5e-11
-SCIPY_IMPORT_S = 0.12
+BANDED_NODE_S = 7e-9
 MAX_FACTOR_BYTES = 6 * 2**30
 _DENSE_NODES = 1500
 _RESIDUAL = 1e-10
@@ -47,7 +48,7 @@ def _block_methods(circuit: Circuit) -> list[Method]:
     if nodes <= _DENSE_NODES:
         product_s = 2 * nodes**2 * FLOP_S
         return [Method(partial(_dense, circuit), 2 * nodes * product_s, 8 * product_s, product_s)]
-    return [Method(partial(sparse_lu, circuit), 2 * SCIPY_IMPORT_S, 0.0, 1e-7 * nodes)]
+    return [Method(partial(sparse_lu, circuit), 0.25, 0.0, 1e-7 * nodes)]
 
 
 def _grid_methods(circuit: Circuit, sheets: Sheets) -> list[Method]:
@@ -60,9 +61,13 @@ def _grid_methods(circuit: Circuit, sheets: Sheets) -> list[Method]:
     if sheets.contrast == 1 and not circuit.flowing:
         methods.append(Method(partial(SpectralSolver, sheets), setup_s, call_s, vector_s))
     elif circuit.symmetric:
-        rounds = min(4 + 9 * sqrt(sheets.contrast - 1), 200)
+        rounds = min(4 + 11 * sqrt(sheets.contrast - 1), 400)
         iterative = partial(_conjugate_gradients, circuit, sheets)
-        costs = setup_s + SCIPY_IMPORT_S, rounds * call_s, rounds * (vector_s + 1.5e-8 * nodes)
+        costs = (
+            setup_s + 2e-7 * nodes,
+            0.0,
+            rounds * (call_s + vector_s + 2 * BANDED_NODE_S * nodes),
+        )
         methods.append(Method(iterative, *costs))
 
     wall = layers * min(rows, cols)
@@ -103,7 +108,7 @@ def _dissection(circuit: Circuit, sheets: Sheets, shift_per_s: float) -> Solver:
 def _conjugate_gradients(circuit: Circuit, sheets: Sheets, shift_per_s: float) -> Solver:
     """Iterate on the true grid, with the averaged layers as the preconditioner."""
     averaged = SpectralSolver(sheets, shift_per_s)
-    matrix = circuit.conductance.plus_diagonal(shift_per_s * circuit.capacity_j_k).csr
+    matrix = Banded(circuit.conductance.plus_diagonal(shift_per_s * circuit.capacity_j_k))
 
     def solve_one(heat_w: Floats) -> Floats:
         rise_k, residual_w = np.zeros(len(heat_w)), heat_w.copy()
@@ -112,7 +117,7 @@ def _conjugate_gradients(circuit: Circuit, sheets: Sheets, shift_per_s: float) -
         for _ in range(_MAX_ITERATIONS):
             if energy <= _RESIDUAL**2 * first_energy:
                 return rise_k
-            response_w = matrix @ direction
+            response_w = matrix(direction)
             length = energy / (direction @ response_w)
             rise_k += length * direction
             residual_w -= length * response_w

@@ -6,6 +6,7 @@ whose size does not depend on how stiff the circuit is.
 """
 
 from dataclasses import dataclass, replace
+from math import log10
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ from cosim.thermal.sparse import Sparse
 
 Numbers: TypeAlias = NDArray[Any]  # complex when the circuit is not symmetric
 
+_PACKAGE_S = 0.04  # few modes are slower than this, so a slower pole would be wasted
 _MAX_MODES = 12_000
 _MAX_BLOCKS = 400
 _NEGLIGIBLE = 1e-7  # a new direction this short adds nothing; K has norm 1
@@ -65,16 +67,15 @@ class Projector:
         self, circuit: Circuit, step_s: float, steps: float, inputs: int, uses: int = 1
     ) -> None:
         self._circuit, self._step_s, self._steps = circuit, step_s, steps
-        blocks = _expected_blocks(steps, inputs)
+        blocks = 8 if steps == 1 else 6 + int(min(4, log10(1 + steps)) + 8 / inputs)
         size = blocks * inputs
         self._method = cheapest_method(circuit, uses * blocks, inputs)
         self._solve: Solver | None = None
-        # A wide block resolves the few slow modes by itself, so its pole can stay near the step.
-        self._pole_s = step_s * 0.25 * max(1.0, min(steps, 1e6) / inputs**0.5) ** 0.45
+        self._pole_s = min(steps * step_s / 5, max(_PACKAGE_S, 20 * step_s))
 
         kept = 10 * inputs if circuit.symmetric else 4 * size + 6 * inputs
         orthogonalising_s = circuit.nodes * size * (kept * FLOP_S + 1e-8)
-        diagonalising_s = (20 if circuit.symmetric else 200) * size**3 * FLOP_S + 3e-4 * blocks
+        diagonalising_s = (20 if circuit.symmetric else 200) * size**3 * FLOP_S + 4e-4 * blocks
         krylov_s = self._method.cost_s(uses * blocks, inputs)
         krylov_s += uses * (orthogonalising_s + diagonalising_s)
         whole_s = uses * (8 if circuit.symmetric else 100) * circuit.nodes**3 * FLOP_S
@@ -97,7 +98,7 @@ class Projector:
             return Modes(np.ones(0), entry, np.ones((0, 0)), (block,))
 
         active, basis = [block], [(block / root).astype(np.float32)]
-        projected, previous, next_check = np.zeros((len(block), len(block))), None, 3
+        projected, progress = np.zeros((len(block), len(block))), _Progress()
         while len(basis) <= _MAX_BLOCKS and len(projected) <= _MAX_MODES:
             image = solve(block * root)
             image *= root / self._pole_s
@@ -109,12 +110,11 @@ class Projector:
                     image -= overlap @ earlier
                     projected[last, stop - len(earlier) : stop] += overlap
             coupling, block = _orthonormalise(image)
-            if len(basis) >= next_check or not len(block):
+            if len(basis) >= progress.next_check or not len(block):
                 modes = replace(self._modes_of(projected, entry), basis=tuple(basis))
-                response = self._test_response(modes)
-                if not len(block) or _change_k(response, previous, modes.basis) < tolerance_k:
+                error_k = progress.error_k(self._test_response(modes), modes.basis)
+                if error_k < tolerance_k or not len(block):
                     return modes
-                previous, next_check = response, len(basis) + 1 + len(basis) // 6
             projected = np.pad(projected, (0, len(block)))
             projected[last, last.stop :] = coupling
             active = [*(active[-1:] if self._circuit.symmetric else active), block]
@@ -141,15 +141,26 @@ class Projector:
         return response
 
 
-def _expected_blocks(steps: float, inputs: int) -> int:
-    return int(5.5 + 6 * max(1.0, min(steps, 1e6) / inputs) ** 0.15 / inputs**0.3)
+class _Progress:
+    """Judges a projection by how much its response has moved since an earlier one."""
 
+    def __init__(self) -> None:
+        self.next_check = 4
+        self._response: Floats | None = None
+        self._change_k = 0.0
 
-def _change_k(response: Floats, previous: Floats | None, basis: tuple[Floats, ...]) -> float:
-    if previous is None:
-        return np.inf
-    change = response - np.pad(previous, ((0, 0), (0, response.shape[1] - previous.shape[1])))
-    return float(np.abs(_combine(change, basis)).max())
+    def error_k(self, response: Floats, basis: tuple[Floats, ...]) -> float:
+        previous, self._response = self._response, response
+        self.next_check = len(basis) + 1 + len(basis) // 12
+        if previous is None:
+            return np.inf
+        change = response.copy()
+        change[:, : previous.shape[1]] -= previous
+        change_k = float(np.abs(_combine(change, basis)).max())
+        # The change measures the earlier error; the later is smaller by the rate of convergence.
+        rate = max(change_k / self._change_k, 0.3) if change_k < self._change_k else 1.0
+        self._change_k = change_k
+        return change_k * rate
 
 
 def _combine(coefficients: Floats, basis: tuple[Floats, ...]) -> Floats:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from cosim.arrays import Floats, Ints
 
@@ -31,11 +31,11 @@ class Sparse:
 
     def __call__(self, vectors: Floats) -> Floats:
         """The product with each vector along the last axis."""
-        products = np.empty((*vectors.shape[:-1], self.shape[0]))
-        for index in np.ndindex(vectors.shape[:-1]):
-            terms = self.values * vectors[index][self.cols]
-            products[index] = np.bincount(self.rows, terms, self.shape[0])
-        return products
+        flat = vectors.reshape(-1, self.shape[1])
+        products = np.empty((len(flat), self.shape[0]))
+        for vector, product in zip(flat, products, strict=True):
+            product[:] = np.bincount(self.rows, self.values * vector[self.cols], self.shape[0])
+        return products.reshape(*vectors.shape[:-1], self.shape[0])
 
     def plus_diagonal(self, diagonal: Floats) -> "Sparse":
         index = np.arange(len(diagonal))
@@ -55,6 +55,42 @@ class Sparse:
 
         places = (self.rows.astype(np.int32), self.cols.astype(np.int32))
         return csr_array((self.values, places), shape=self.shape)
+
+
+class Banded:
+    """A square matrix kept as its well-filled diagonals and the rest, for repeated products."""
+
+    def __init__(self, matrix: Sparse, precision: DTypeLike = float) -> None:
+        size, offsets = matrix.shape[0], matrix.cols - matrix.rows
+        filled = np.bincount(offsets + size, minlength=2 * size) > size / 8
+        rest = ~filled[offsets + size] & (offsets != 0)
+        self._touched, rows = _distinct(matrix.rows[rest])
+        self._rest = Sparse(
+            (len(self._touched), size), rows, matrix.cols[rest], matrix.values[rest]
+        )
+
+        def diagonal(offset: int) -> Floats:
+            on_it = offsets == offset
+            return np.bincount(matrix.rows[on_it], matrix.values[on_it], size).astype(precision)
+
+        self._main, self._bands = diagonal(0), []
+        for offset in filter(None, (np.flatnonzero(filled) - size).tolist()):
+            into = slice(max(0, -offset), size - max(0, offset))
+            out_of = slice(into.start + offset, into.stop + offset)
+            self._bands.append((into, out_of, diagonal(offset)[into]))
+
+    def __call__(self, vectors: Floats) -> Floats:
+        products: Floats = self._main * vectors
+        for into, out_of, values in self._bands:
+            products[..., into] += values * vectors[..., out_of]
+        products.T[self._touched] += self._rest(vectors).T
+        return products
+
+
+def _distinct(indices: Ints) -> tuple[Ints, Ints]:
+    """The values that occur, and the place of each index among them."""
+    values = np.flatnonzero(np.bincount(indices))
+    return values, np.searchsorted(values, indices)
 
 
 class Links:

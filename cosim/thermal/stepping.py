@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from math import sqrt
 from typing import TypeAlias
 
@@ -10,9 +10,9 @@ import numpy as np
 
 from cosim.arrays import Floats
 from cosim.thermal.circuit import Circuit
-from cosim.thermal.linear import FLOP_S, SCIPY_IMPORT_S, cheapest_method
+from cosim.thermal.linear import BANDED_NODE_S, FLOP_S, cheapest_method
 from cosim.thermal.modes import Projector, whole_modes
-from cosim.thermal.sparse import Sparse
+from cosim.thermal.sparse import Banded, Sparse
 
 # From (fields, nodes) of rise, and the same of heat, to the rise after the interval.
 Stepper: TypeAlias = Callable[[Floats, Floats], Floats]
@@ -44,16 +44,13 @@ def cheapest_stepping(
     dense_s = (12 if circuit.symmetric else 110) * nodes**3 * FLOP_S + uses * 1e-9 * nodes**2
     ways = [
         Stepping(partial(_dense, circuit, step_s), dense_s),
-        Stepping(partial(_krylov, circuit, step_s, projector), projector.cost_s),
+        Stepping(partial(_krylov, circuit, step_s, steps, projector), projector.cost_s),
     ]
     if not circuit.flowing:
         reach = step_s * _fastest_rate_per_s(circuit)
         products = uses * (4 + 3.2 * sqrt(reach))
-        for compiled, cost_s in (
-            (False, products * (1e-5 + 2.5e-8 * nodes)),
-            (True, products * (1e-5 + 6e-9 * nodes) + SCIPY_IMPORT_S + 2e-7 * nodes),
-        ):
-            ways.append(Stepping(partial(_chebyshev, circuit, step_s, reach, compiled), cost_s))
+        cost_s = products * (3e-5 + 1.2 * BANDED_NODE_S * nodes) + 2e-7 * nodes
+        ways.append(Stepping(partial(_chebyshev, circuit, step_s, reach), cost_s))
     return min(ways, key=lambda way: way.cost_s)
 
 
@@ -63,9 +60,11 @@ def _dense(circuit: Circuit, step_s: float) -> Stepper:
     return lambda rise_k, heat_w: rise_k + (heat_w - circuit.conductance(rise_k)) @ response_k_w
 
 
-def _krylov(circuit: Circuit, step_s: float, projector: Projector) -> Stepper:
+def _krylov(circuit: Circuit, step_s: float, steps: int, projector: Projector) -> Stepper:
+    tolerance_k = STEP_TOLERANCE_K / min(max(steps / 8, 1), 100)  # errors add up in slow modes
+
     def change_k(surplus_w: Floats) -> Floats:
-        modes = projector(surplus_w[None], STEP_TOLERANCE_K)
+        modes = projector(surplus_w[None], tolerance_k)
         return modes.field(modes.steady[0] * -np.expm1(-step_s * modes.rate_per_s))
 
     def step(rise_k: Floats, heat_w: Floats) -> Floats:
@@ -83,7 +82,7 @@ def _fastest_rate_per_s(circuit: Circuit) -> float:
     return float((magnitude(scale) * scale).max())
 
 
-def _chebyshev(circuit: Circuit, step_s: float, reach: float, compiled: bool) -> Stepper:
+def _chebyshev(circuit: Circuit, step_s: float, reach: float) -> Stepper:
     """`θ + φ(Δ·C⁻¹G)·Δ·dθ/dt`, with `φ(z) = (1 − e⁻ᶻ)/z` as a Chebyshev series on [0, reach]."""
     terms = 32 + 8 * round(sqrt(reach))
     z = reach * np.cos(np.pi * np.arange(2 * terms) / (2 * terms)) ** 2 + 1e-300
@@ -96,17 +95,17 @@ def _chebyshev(circuit: Circuit, step_s: float, reach: float, compiled: bool) ->
     # Twice the matrix whose eigenvalues are z mapped onto [−1, 1].
     doubled = Sparse(matrix.shape, matrix.rows, matrix.cols, scaled)
     doubled = doubled.plus_diagonal(np.full(circuit.nodes, -2.0))
-
-    def times(vectors: Floats) -> Floats:
-        product: Floats = (doubled.csr @ vectors.T).T if compiled else doubled(vectors)
-        return product
+    banded = cache(partial(Banded, doubled))
 
     def step(rise_k: Floats, heat_w: Floats) -> Floats:
-        older = heat_w * gain_k_w - reach * (times(rise_k) / 4 + rise_k / 2)
+        older = heat_w * gain_k_w - reach * (banded(np.float64)(rise_k) / 4 + rise_k / 2)
         allowed = STEP_TOLERANCE_K / max(np.abs(older).max(), 30.0)
+        # Single precision is twice as fast, and its rounding is amplified by at most `reach`.
+        precision = np.float32 if 2e-8 * reach < allowed else np.float64
+        times, older, weights = banded(precision), older.astype(precision), series.astype(precision)
         newer = times(older) / 2
-        change_k: Floats = series[0] * older + series[1] * newer
-        for coefficient in series[2 : np.count_nonzero(remainder > allowed)]:
+        change_k: Floats = weights[0] * older + weights[1] * newer
+        for coefficient in weights[2 : np.count_nonzero(remainder > allowed)]:
             older, newer = newer, np.subtract(times(newer), older, out=older)
             change_k += coefficient * newer
         return rise_k + change_k

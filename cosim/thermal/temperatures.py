@@ -69,4 +69,4 @@ def checked_power_w(network: Network, power_w: Floats, dimensions: int) -> Float
 
 def require_finite(temperature_k: Floats) -> None:
     if not np.isfinite(temperature_k).all():
-        raise AccuracyError("the temperatures are not finite; check the units of power and sizes")
+        raise AccuracyError("the result is not finite; check the units of power and sizes")

@@ -1,7 +1,7 @@
 """Temperatures over a trace of power, by whichever method costs least for it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from cosim.arrays import Floats
 from cosim.errors import ThermalRunawayError
-from cosim.thermal.integrators import ByFields, ByModes, ByRestarts, ByWindows, Integrator, Rows
+from cosim.thermal.integrators import ByFields, ByModes, ByRestarts, Integrator, Rows
 from cosim.thermal.leakage import RUNAWAY_K, Leakage
 from cosim.thermal.linear import FLOP_S
 from cosim.thermal.modes import Projector
@@ -19,28 +19,39 @@ from cosim.thermal.stepping import cheapest_stepping
 from cosim.thermal.temperatures import Temperatures, checked_power_w, named_start_k, require_finite
 
 _MAX_BASIS_BYTES = 3 * 2**29
-_WINDOWS = (4, 16, 64)
 _HOT_K = 400.0  # sets the scale of leakage, for the accuracy of a projection
 
 
 @dataclass(frozen=True, eq=False)
 class PowerSummary:
-    """What must be known of a trace before the first row."""
+    """What must be known of a trace before its first row."""
 
     rows: int
     mean_w: Floats
-    low_w: Floats
-    high_w: Floats
+    swing_w: Floats  # how far each source strays from its mean
+    few_rows_w: Floats | None  # the whole trace, if it has no more rows than sources
 
     @classmethod
     def of(cls, chunks: Iterable[Floats]) -> "PowerSummary":
-        stream = iter(chunks)
-        chunk = next(stream)
-        rows, total_w, low_w, high_w = len(chunk), chunk.sum(0), chunk.min(0), chunk.max(0)
-        for chunk in stream:
-            rows, total_w = rows + len(chunk), total_w + chunk.sum(0)
+        rows, total_w, low_w, high_w = 0, np.zeros(1), np.array([np.inf]), np.array([-np.inf])
+        first = []
+        for chunk in chunks:
+            rows, total_w = rows + len(chunk), total_w + chunk.sum(axis=0)
             low_w, high_w = np.minimum(low_w, chunk.min(0)), np.maximum(high_w, chunk.max(0))
-        return cls(rows, total_w / rows, low_w, high_w)
+            if rows <= len(total_w):
+                first.append(chunk)
+        mean_w = (total_w / rows).clip(low_w, high_w)
+        swing_w = np.maximum(high_w - mean_w, mean_w - low_w)
+        require_finite(total_w + swing_w**2)
+        return cls(rows, mean_w, swing_w, np.concatenate(first) if rows <= len(mean_w) else None)
+
+    def patterns_w(self) -> Floats:
+        """Few orthogonal patterns that, with weights within ±1, lead from the mean to any row."""
+        if self.few_rows_w is None:
+            return np.diag(self.swing_w).compress(self.swing_w > 0, axis=0)
+        weights, sizes_w, axes = np.linalg.svd(self.few_rows_w - self.mean_w, full_matrices=False)
+        patterns_w: Floats = (np.abs(weights).max(axis=0) * sizes_w)[:, None] * axes
+        return patterns_w[sizes_w > 1e-10 * np.abs(self.few_rows_w).max()]
 
 
 def transient(
@@ -122,27 +133,16 @@ def _ways(
             yield cost_s, partial(ByRestarts, network, named_k, step_s)
         return
 
-    outputs = network.source_sensors.probe.shape[0]
-
-    def total_s(projector: Projector, inputs: int) -> float:
-        if (4 * projector.size + 48 * inputs) * circuit.nodes > _MAX_BASIS_BYTES:
-            return np.inf
-        row_s = 2e-6 + 2 * projector.size * (len(stack.sources) + outputs) * FLOP_S
-        return projector.cost_s + rows * row_s
-
-    swing_w = np.maximum(power.high_w - power.mean_w, power.mean_w - power.low_w)
-    swing_w[power.high_w == power.low_w] = 0
-    if leakage:
-        swing_w += np.abs(leakage(power.mean_w, np.full(len(swing_w), _HOT_K)) - power.mean_w)
-    varying = np.flatnonzero(swing_w)
-    whole = Projector(circuit, step_s, rows, 1 + len(varying))
-
-    def by_modes() -> Integrator:
-        patterns_w = (varying[:, None] == np.arange(len(swing_w))) * swing_w
-        return ByModes(start, step_s, whole, power.mean_w, patterns_w)
-
-    yield total_s(whole, 1 + len(varying)), by_modes
-    for window in (min(size, rows) for size in (*_WINDOWS, rows)):
-        if 1 < window <= len(varying) and not leakage:
-            projector = Projector(circuit, step_s, window, window, uses=ceil(rows / window))
-            yield total_s(projector, window), partial(ByWindows, start, step_s, projector, window)
+    if leakage:  # which may lead anywhere
+        hot_w = leakage(power.mean_w, np.full(len(power.mean_w), _HOT_K))
+        swing_w = power.swing_w + np.abs(hot_w - power.mean_w)
+        power = replace(power, swing_w=swing_w, few_rows_w=None)
+    inputs = 1 + int(np.count_nonzero(power.swing_w))
+    inputs = inputs if power.few_rows_w is None else min(inputs, rows)
+    projector = Projector(circuit, step_s, rows, inputs)
+    if (4 * projector.size + 48 * inputs) * circuit.nodes <= _MAX_BASIS_BYTES:
+        products = 2 * projector.size * (len(stack.sources) + network.source_sensors.probe.shape[0])
+        yield (
+            projector.cost_s + rows * (2e-6 + products * FLOP_S),
+            lambda: ByModes(start, step_s, projector, power.mean_w, power.patterns_w()),
+        )

@@ -145,7 +145,8 @@ class Options:
         for key, setting in self._given.items():
             if key in self._asked or (setting.line and key in known):
                 continue
-            closest = [] if key in known else get_close_matches(key, known, n=1, cutoff=0.8)
+            alike = [name for name in known if name[0] == key[:1]]
+            closest = [] if key in known else get_close_matches(key, alike, n=1, cutoff=0.8)
             hint = f"; did you mean -{closest[0]}?" if closest else ""
             if not setting.line:
                 why = "in this run" if key in known else "(unknown option)"

@@ -34,8 +34,10 @@ class Line:
         notes.warning(f"note: {self.path}:{self.number}: {remark}")
 
     def value(self, index: int, what: str) -> float:
-        with self.blamed():
+        try:
             return parse_number(self.fields[index], what)
+        except InputError as error:
+            raise self.error(str(error)) from None
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
