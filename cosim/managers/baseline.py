@@ -1,14 +1,12 @@
 """What the published baselines share: their forms, and parameters that are tuned by default."""
 
-import logging
 import math
 from dataclasses import dataclass, field, fields, replace
-from functools import cache
 from typing import Any, ClassVar, Literal, Self, TypeVar, cast
 
 from cosim.errors import SettingError
 from cosim.managers.api import Setup
-from cosim.managers.compiled import Compiled
+from cosim.managers.compiled import Compiled, note_once
 from cosim.managers.stand_in import StandIn
 from cosim.managers.tuned import TUNED
 from cosim.platform import LOW_POWER_COSTS, Platform
@@ -66,8 +64,3 @@ class Baseline(Compiled):
         if reason := setup.missing_knobs.get("low_power"):
             note_once(f"{self.name} manages only the cores: {reason}")
         return not reason
-
-
-@cache
-def note_once(text: str) -> None:
-    logging.getLogger("cosim").info(text)

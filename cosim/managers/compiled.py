@@ -1,7 +1,9 @@
 """Managers whose rule is a kernel, so that a decision costs about a microsecond."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -68,3 +70,8 @@ class Compiled(Manager):
             self._bound_to = seen
         self._apply()
         return rule.decision
+
+
+@cache
+def note_once(text: str) -> None:
+    logging.getLogger("cosim").info(text)

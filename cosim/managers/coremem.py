@@ -15,7 +15,7 @@ from cosim.jit import tight_kernel
 from cosim.managers.api import Decision, Setup
 from cosim.managers.baseline import Baseline, tunable
 from cosim.managers.compiled import Count, Gap, Kelvin, Rule, Share
-from cosim.managers.groups import bank_places, in_line_with_cores, take_lowest
+from cosim.managers.groups import bank_places, cores_lie_on_memory, take_lowest
 from cosim.managers.stand_in import StandIn
 
 _SPEEDS = (1.0, 5 / 6, 2 / 3, 1 / 2, 1 / 3)  # of the top frequency; the last is only for stalls
@@ -59,9 +59,9 @@ class CoreMem(Baseline):
         )
         asleep = np.zeros((setup.runs, banks), np.bool_)
         memory = _Memory(unit_of, np.zeros(units), np.ones(units), np.arange(units), asleep)
-        stacked = in_line_with_cores(platform)[:, platform.bank_span].any()
         parameters = self.parameters(
-            core_gap_k=self.core_gap_k if stacked else 0.0, min_ghz=clock.min_ghz
+            core_gap_k=self.core_gap_k if cores_lie_on_memory(platform) else 0.0,
+            min_ghz=clock.min_ghz,
         )
         decision = Decision(cores.chosen_ghz, asleep if sleeps else None)
         return Rule(_decide, parameters, _Seen, (cores, memory), decision)

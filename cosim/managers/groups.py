@@ -25,6 +25,10 @@ def in_line_with_cores(platform: Platform) -> Bools:
     return np.asarray(overlaps.reshape(platform.cores.count, -1, len(places)).any(axis=1))
 
 
+def cores_lie_on_memory(platform: Platform) -> bool:
+    return bool(in_line_with_cores(platform)[:, platform.bank_span].any())
+
+
 def core_groups(platform: Platform) -> Ints:
     """A row of block numbers per core. A block in line with no core is in every row."""
     in_line = in_line_with_cores(platform)
@@ -53,10 +57,11 @@ def take_lowest(keys: Floats, weights: Floats, budget: float, order: Ints) -> in
     Ties go to the lower number. Returns how many fit, in linear time, by quickselect.
     """
     low, high = 0, len(order)
+    spent = 0.0  # doubles add singles exactly, so the result does not depend on `order`
     while low < high:
         middle = (low + high) // 2
         pivot, order[middle] = order[middle], order[high - 1]
-        split, weight = low, float(weights[pivot])
+        split, weight = low, spent + weights[pivot]
         for place in range(low, high - 1):
             entry = order[place]
             if keys[entry] < keys[pivot] or (keys[entry] == keys[pivot] and entry < pivot):
@@ -64,7 +69,7 @@ def take_lowest(keys: Floats, weights: Floats, budget: float, order: Ints) -> in
                 split, weight = split + 1, weight + weights[entry]
         order[high - 1], order[split] = order[split], pivot
         if weight <= budget:
-            low, budget = split + 1, budget - weight
+            low, spent = split + 1, weight
         else:
             high = split
     return low

@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from cosim_replay.comparison import compare as compare
     from cosim_replay.conversion.dispatch import convert as convert
     from cosim_replay.floorplans import floorplan as floorplan
+    from cosim_replay.contract import check_manager as check_manager
     from cosim_replay.names import available as available
     from cosim_replay.options import Options as Options
     from cosim_replay.result import Result as Result
     from cosim_replay.result import load_result as load_result
     from cosim_replay.runs import run as run
     from cosim_replay.runs import run_batch as run_batch
+    from cosim_replay.sweeps.driver import sweep as sweep
     from cosim_replay.validation import validate as validate
 
 _HOMES = {
@@ -27,6 +29,7 @@ _HOMES = {
     "Setup": "cosim.managers.api",
     "compare": "cosim_replay.comparison",
     "convert": "cosim_replay.conversion.dispatch",
+    "check_manager": "cosim_replay.contract",
     "available": "cosim_replay.names",
     "Options": "cosim_replay.options",
     "Result": "cosim_replay.result",
@@ -34,6 +37,7 @@ _HOMES = {
     "run": "cosim_replay.runs",
     "run_batch": "cosim_replay.runs",
     "floorplan": "cosim_replay.floorplans",
+    "sweep": "cosim_replay.sweeps.driver",
     "fit": "cosim_replay.catalog",
     "validate": "cosim_replay.validation",
 }

@@ -35,6 +35,7 @@ MANAGERS = {
     "dca-dvfs": Entry(
         "cosim_replay.planning.dca_dvfs:DcaDvfs", "DCA-DVFS: a knapsack of frequencies and banks"
     ),
+    "mlm": Entry("cosim.managers.mlm:Mlm", "MLM: agents learn to lower the energy-delay product"),
     "first-unused": Entry("cosim.managers.mapping:FirstUnused", "tasks take the first free cores"),
     "coldest-core": Entry("cosim.managers.mapping:ColdestCore", "threads go to the coldest cores"),
 }
