@@ -9,7 +9,7 @@ from cosim.platforms import named_platform
 from cosim.workload.program import Task, Workload
 from cosim_adapters.workload_file import write_workload
 from cosim_replay import run
-from cosim_replay.catalog import fit
+from cosim_replay.calibration import fit
 from trace_samples.workloads import FOLDER, KERNELS
 
 SHORTEST_S = 0.3

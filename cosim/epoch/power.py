@@ -40,7 +40,9 @@ class PowerModel(NamedTuple):
     bank_access_j: float
     low_power_dynamic: float
     low_power_leakage: float
-    fastest_clock: bool  # CoMeT's fault: McPAT divides all cores' work by the fastest one's cycles
+    # CoMeT's faults: McPAT spreads each core's work over the cycles of the fastest core, and the
+    # banks' accesses are charged an epoch late.
+    as_comet: bool
 
     @classmethod
     def of(cls, platform: Platform, match: str | None = None) -> "PowerModel":
@@ -128,7 +130,7 @@ def _dissipate_cores(model: PowerModel, state: State, index: int, on: float, per
     for number in range(state.cores.shape[1]):
         core = state.cores[index, number]
         level = model.core_levels[core.level]
-        work_per_s = per_s * core.frequency_ghz / fastest_ghz if model.fastest_clock else per_s
+        work_per_s = per_s * core.frequency_ghz / fastest_ghz if model.as_comet else per_s
         core.dynamic_w = core.power_w = 0.0
         for part in range(parts):
             block = number * parts + part
@@ -158,13 +160,15 @@ def _dissipate_banks(model: PowerModel, state: State, index: int, on: float, per
     awake_leak, asleep_leak = single(on), single(on * model.low_power_leakage)
     curve_w = model.leakage_w[model.blocks[first].curve]
     dynamic_w, power_w = state.dynamic_w[index, first:], state.power_w[index, first:]
-    temperature_c = state.temperature_c[index, first:]
+    temperature_c, late_w = state.temperature_c[index, first:], state.late_access_w[index]
     for bank in range(banks):
         power_w[bank] = leakage_w(curve_w, temperature_c[bank])
     access_sum_w = leak_sum_w = single(0)
     for bank in range(banks):
         asleep = state.low_power[index, bank]
         access_w = state.bank_accesses[index, bank] * (asleep_w if asleep else awake_w)
+        if model.as_comet:
+            access_w, late_w[bank] = late_w[bank], access_w
         leak_w = power_w[bank] * (asleep_leak if asleep else awake_leak)
         dynamic_w[bank] = access_w + refresh_w
         power_w[bank] = access_w + refresh_w + leak_w

@@ -74,9 +74,11 @@ CORE = np.dtype(
         ("position", "f8"),  # in slices
         ("accesses_per_s", "f8"),  # in the last step
         ("fills_per_s", "f8"),  # the same, smoothed: its claim on a shared cache
+        ("exposure", "f8"),  # the multiple of the run's `queue_s` that it waits
         ("lane", "i8"),  # its first row in the library
         ("reach", "f8"),  # the position and the time left, in the step in hand
         ("left_s", "f8"),
+        ("lateness", "f8"),  # the share of that step that it loses for each second of waiting
         # The last epoch.
         ("instructions", "f8"),
         ("compute_s", "f8"),
@@ -123,6 +125,7 @@ class State(NamedTuple):
     low_power: Bools  # (runs, banks)
     work_energy_j: Floats  # (runs, cores · parts): in the last epoch, at 1 V
     bank_accesses: Floats  # (runs, banks): in the last epoch
+    late_access_w: Floats  # (runs, banks): their power, which CoMeT charges an epoch late
     dynamic_w: Floats  # (runs, blocks): all but leakage
     power_w: Floats  # (runs, blocks)
     temperature_c: Floats  # (runs, blocks)
@@ -136,6 +139,7 @@ class State(NamedTuple):
             low_power=np.zeros((runs, banks), np.bool_),
             work_energy_j=np.zeros((runs, platform.core_span.stop), np.float32),
             bank_accesses=np.zeros((runs, banks), np.float32),
+            late_access_w=np.zeros((runs, banks), np.float32),
             dynamic_w=np.zeros((runs, blocks), np.float32),
             power_w=np.zeros((runs, blocks), np.float32),
             temperature_c=np.zeros((runs, blocks), np.float32),
@@ -151,6 +155,7 @@ class State(NamedTuple):
         core["frequency_ghz"] = core_clock.start_ghz
         core["level"] = core_clock.level(core_clock.start_ghz)
         core["task"] = core["thread"] = -1
+        core["exposure"] = 1.0
         self.runs[chosen], self.cores[chosen] = run, core
         for array in self[2:]:
             array[chosen] = 0

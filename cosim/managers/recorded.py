@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cosim.arrays import Ints
+from cosim.arrays import Floats, Ints
 from cosim.errors import SettingError
 from cosim.managers.api import Decision, Manager, Observation, Setup
 from cosim.recording import Decisions
@@ -22,6 +22,8 @@ class Recorded(Manager):
         ):
             raise SettingError(f"the recorded run has other cores or banks than {platform.name}")
         self._half_epoch_s = setup.epoch_s / 2
+        # Up to the row in which the last task started, the recording says when cores open.
+        self._last_start = int(np.argmax((recorded.task == recorded.task.max()).any(axis=1)))
 
     def decide(self, seen: Observation) -> Decision:
         recorded = self.decisions
@@ -31,9 +33,17 @@ class Recorded(Manager):
         return Decision(
             frequency_ghz=recorded.frequency_ghz[rows],
             low_power=recorded.low_power[rows] if self._sleeps else None,
+            core_rank=self._ranks(seen, rows) if self._last_start else None,
             move_to=_moves(seen, task, thread) if misplaced.any() else None,
             uncore_ghz=recorded.uncore_ghz,
         )
+
+    def _ranks(self, seen: Observation, rows: Ints) -> Floats | None:
+        """Hold a task back while the recorded scheduler did, as it waited for its mapping epoch."""
+        if not seen.epoch.any():
+            return None  # the first tasks keep their recorded cores
+        closed = (self.decisions.task[rows] < 0) & (rows <= self._last_start)[:, None]
+        return np.where(closed, np.inf, 0.0)
 
 
 def _moves(seen: Observation, task: Ints, thread: Ints) -> Ints:

@@ -5,12 +5,20 @@ for its turn, where S is the time to move one line.
 """
 
 import math
+from typing import TypeAlias
+
+import numpy as np
+from numba.extending import register_jitable
 
 from cosim.arrays import Floats
 from cosim.jit import tight_kernel
 from cosim.platform import Memory
 
+Amount: TypeAlias = Floats | float  # a number in compiled code, an array in slicing
+
 LINE_BYTES = 64
+_EXPOSURE_TO_OTHERS = 1.5
+_LEAST_HEADROOM = 0.25
 
 
 def service_s(memory: Memory) -> float:
@@ -36,6 +44,34 @@ def accesses_per_s(memory: Memory) -> float:
 def queue_s(memory: Memory, load: Floats) -> Floats:
     """The mean wait at each load."""
     return service_s(memory) / 2 * load / (1 - load)
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def exposure(share: Amount) -> Amount:
+    """The multiple of Q that a thread with this share of the traffic waits.
+
+    Others' bursts come at any time, while its own have partly drained when it next misses.
+    """
+    return _EXPOSURE_TO_OTHERS - (_EXPOSURE_TO_OTHERS - 1) * share
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def bunching(load: Amount, variance: Amount) -> Amount:
+    """The factor on Q if the load varies within a step; `variance` is over its squared mean.
+
+    A request then meets the load ρ·(1 + variance). This is the effect to first order, held back
+    near the limit, where the queue itself evens the traffic out.
+    """
+    return 1 + variance / np.maximum(1 - load, _LEAST_HEADROOM)
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def pause_variance(paused: Amount, asleep: Amount) -> Amount:
+    """That of a thread which waits for waking banks for a share `paused` of the time.
+
+    Between pauses it runs at full speed, unless a share `asleep` near 1 makes every miss a pause.
+    """
+    return paused / np.maximum(1 - paused, 0.01) * (1 - asleep)
 
 
 @tight_kernel

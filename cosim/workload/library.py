@@ -7,19 +7,8 @@ import numpy as np
 
 from cosim.arrays import Bools, Floats, Records
 from cosim.platform import Platform
-from cosim.workload import dram
+from cosim.workload import dram, lanes
 from cosim.workload.program import Program
-
-# Columns of `Library.sums`. The first five, times a thread's rates, give the time that it takes.
-CORE_CYCLES, UNCORE_CYCLES, SERIAL_MISSES, QUEUED_MISSES, FIXED_S = range(5)
-ACCESSES, UNCORE_ACCESSES, INSTRUCTIONS, WAIT_S = range(5, 9)
-COMPUTE_CYCLES, BRANCH_MISSES, CACHE_CYCLES, SHARED_CYCLES, ENERGY_J = range(9, 14)
-
-# A shared cache is tabulated at this many sizes for each way.
-STEPS_PER_WAY = 2
-
-# A thread that moves fetches its live data again: about a first-level cache's worth of lines.
-REFILL_LINES = 512
 
 _PROGRAM = np.dtype(
     [("slices", "i8"), ("first_slice", "i8"), ("first_lane", "i8"), ("sizes", "i8")]
@@ -45,20 +34,20 @@ class Library(NamedTuple):
 def pack(programs: Sequence[Program], platform: Platform) -> Library:
     """Make programs ready to run on `platform`."""
     memory = platform.memory
-    lanes = [_lanes(program, platform) for program in programs]
+    sums = [_lanes(program, platform) for program in programs]
     table = np.zeros(len(programs), _PROGRAM)
     table["slices"] = [program.slices for program in programs]
-    table["sizes"] = [lane.shape[1] for lane in lanes]
+    table["sizes"] = [lane.shape[1] for lane in sums]
     table["first_slice"][1:] = np.cumsum(table["slices"][:-1] + 1)
-    table["first_lane"][1:] = np.cumsum([lane[..., 0].size for lane in lanes[:-1]])
+    table["first_lane"][1:] = np.cumsum([lane[..., 0].size for lane in sums[:-1]])
     alive = [
         np.repeat(np.pad(program.alive.T, [(0, 0), (0, 1)], "edge"), lane.shape[1], axis=0)
-        for program, lane in zip(programs, lanes, strict=True)
+        for program, lane in zip(programs, sums, strict=True)
     ]
     return Library(
         table,
         np.concatenate([_slice_table(program) for program in programs]),
-        np.concatenate([lane.reshape(-1, lane.shape[-1]) for lane in lanes]),
+        np.concatenate([lane.reshape(-1, lane.shape[-1]) for lane in sums]),
         np.concatenate(alive, axis=None),
         np.concatenate([_bank_sums(program, platform) for program in programs]),
         dram.access_s(memory),
@@ -111,29 +100,34 @@ def _lanes(program: Program, platform: Platform) -> Floats:
     uncore, energy_j = platform.uncore, program.energy_j
     if energy_j.shape[2] != platform.cores.parts:
         energy_j = energy_j.sum(2, keepdims=True) * part_shares(platform)
-    steps = STEPS_PER_WAY * uncore.cache_ways if len(program.cache_kib) > 1 else 0
+    steps = lanes.STEPS_PER_WAY * uncore.cache_ways if len(program.cache_kib) > 1 else 0
     sizes_kib = uncore.cache_kib * np.arange(1, max(steps, 1) + 1) / max(steps, 1)
     work = np.stack([program.work_at(size_kib).T for size_kib in sizes_kib], axis=1)
     device_s = work["serial_misses"] * dram.access_s(platform.memory)
     on_core = work["compute_cycles"] + work["cache_cycles"] + work["miss_cycles"]
-    amounts = np.empty((*work.shape, ENERGY_J + energy_j.shape[2]))
+    amounts = np.empty((*work.shape, lanes.ENERGY_J + energy_j.shape[2]))
     for column, values in {
-        CORE_CYCLES: on_core,
-        UNCORE_CYCLES: work["uncore_cycles"] + work["directory_cycles"],
-        SERIAL_MISSES: work["serial_misses"],
-        QUEUED_MISSES: work["queued_misses"],
-        FIXED_S: np.maximum(device_s + work["miss_s"], 0) + work["wait_s"],
-        ACCESSES: work["accesses"],
-        UNCORE_ACCESSES: work["uncore_accesses"],
-        INSTRUCTIONS: work["instructions"],
-        WAIT_S: work["wait_s"],
-        COMPUTE_CYCLES: work["compute_cycles"],
-        BRANCH_MISSES: work["branch_misses"],
-        CACHE_CYCLES: work["cache_cycles"],
-        SHARED_CYCLES: work["uncore_cycles"],
+        lanes.CORE_CYCLES: on_core,
+        lanes.UNCORE_CYCLES: work["uncore_cycles"] + work["directory_cycles"],
+        lanes.SERIAL_MISSES: work["serial_misses"],
+        lanes.QUEUED_MISSES: work["queued_misses"],
+        lanes.FIXED_S: np.maximum(device_s + work["miss_s"], 0) + work["wait_s"],
+        lanes.ACCESSES: work["accesses"],
+        lanes.UNCORE_ACCESSES: work["uncore_accesses"],
+        lanes.INSTRUCTIONS: work["instructions"],
+        lanes.WAIT_S: work["wait_s"],
+        lanes.COMPUTE_CYCLES: work["compute_cycles"],
+        lanes.BRANCH_MISSES: work["branch_misses"],
+        lanes.CACHE_CYCLES: work["cache_cycles"],
+        lanes.SHARED_CYCLES: work["uncore_cycles"],
     }.items():
         amounts[..., column] = values
-    amounts[..., ENERGY_J:] = energy_j.swapaxes(0, 1)[:, None]
+    cycles = amounts[..., [lanes.CORE_CYCLES, lanes.UNCORE_CYCLES]]
+    top_ghz = platform.cores.clock.max_ghz, uncore.clock.max_ghz
+    fastest_s = (cycles / top_ghz).sum(-1) * 1e-9 + amounts[..., lanes.FIXED_S] + 1e-12
+    amounts[..., lanes.FASTEST_S] = fastest_s
+    amounts[..., lanes.SQUARED_ACCESSES] = work["accesses"] ** 2 / fastest_s
+    amounts[..., lanes.ENERGY_J :] = energy_j.swapaxes(0, 1)[:, None]
     return prefix_sums(amounts, axis=2)
 
 

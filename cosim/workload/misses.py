@@ -20,7 +20,7 @@ PRICES = np.dtype(
 # Sniper's Nehalem core: the tags of two private caches with the bypass, and one page walk.
 _LOOKUP_CYCLES, _WALK_CYCLES = 5.0, 30.0
 _DIRECTORY_CYCLES = 10.0
-# More traffic than this share of the limit is a counting error.
+# More traffic than this share of the limit is an error in the timing of the counts.
 _HIGHEST_LOAD = 0.995
 
 
@@ -42,16 +42,18 @@ def core_work(recording: Recording) -> tuple[Records, Records]:
     memory, decisions = recording.platform.memory, recording.decisions
     work, prices = (np.zeros(recording.dram_s.shape, kind) for kind in (WORK, PRICES))
     work["accesses"] = _accesses(recording)
-    capacity = np.diff(decisions.edges_s)[:, None] * dram.accesses_per_s(memory)
+    interval_s, asleep = np.diff(decisions.edges_s)[:, None], _asleep(recording)[:, None]
+    capacity = interval_s * dram.accesses_per_s(memory)
     load = ratio(work["accesses"].sum(1, keepdims=True), capacity)
     work["accesses"] *= _HIGHEST_LOAD / np.maximum(load, _HIGHEST_LOAD)
+    load = np.minimum(load, _HIGHEST_LOAD)
+    share = ratio(work["accesses"], work["accesses"].sum(1, keepdims=True))
     prices["cycle_s"] = 1e-9 / decisions.frequency_ghz
     prices["uncore_cycle_s"] = 1e-9 / decisions.uncore_ghz
-    prices["latency_s"] = dram.access_s(memory) + dram.wake_s(memory) * _asleep(recording)[:, None]
-    prices["queue_s"] = dram.queue_s(memory, np.minimum(load, _HIGHEST_LOAD))
+    prices["latency_s"] = dram.access_s(memory) + dram.wake_s(memory) * asleep
+    prices["queue_s"] = dram.queue_s(memory, load) * dram.exposure(share)
 
     work["instructions"] = recording.instructions
-    work["compute_cycles"] = recording.compute_s / prices["cycle_s"]
     work["cache_cycles"] = recording.private_cache_s / prices["cycle_s"]
     work["uncore_cycles"] = recording.shared_cache_s / prices["uncore_cycle_s"]
     stalls = _presence(recording, recording.dram_s + recording.shared_cache_s)
@@ -59,6 +61,12 @@ def core_work(recording: Recording) -> tuple[Records, Records]:
     if not work["uncore_accesses"].any():
         work["uncore_accesses"] = work["accesses"]
     _split_dram_stalls(recording, work, prices)
+    if decisions.low_power.any():
+        # Now that the serial misses are known, so are the pauses that bunch the traffic.
+        paused = ratio(work["serial_misses"] * asleep * dram.wake_s(memory), interval_s)
+        variance = (dram.pause_variance(paused, asleep) * share**2).sum(1, keepdims=True)
+        prices["queue_s"] *= dram.bunching(load, variance)
+        _split_dram_stalls(recording, work, prices)
     return work, prices
 
 
@@ -116,7 +124,7 @@ def _split_dram_stalls(recording: Recording, work: Records, prices: Records) -> 
     queued_s = stall_s - blocking * trip_s - lookups_s
 
     hidden = np.minimum(_branch_misses(recording, blocking), recording.compute_s / trip_s / 2)
-    work["compute_cycles"] -= hidden * trip_s / cycle_s
+    work["compute_cycles"] = (recording.compute_s - hidden * trip_s) / cycle_s
     work["branch_misses"], work["serial_misses"] = hidden, blocking + hidden
     work["miss_cycles"] = np.maximum(lookups_s / cycle_s, 0)
     work["directory_cycles"] = work["serial_misses"] * _DIRECTORY_CYCLES
@@ -124,7 +132,7 @@ def _split_dram_stalls(recording: Recording, work: Records, prices: Records) -> 
     # service time below zero keeps their ratio sound when they are small.
     margin_s = dram.service_s(recording.platform.memory)
     work["queued_misses"] = (queued_s + blocking * margin_s) / (queue_s + margin_s)
-    work["miss_s"] = work["serial_misses"] * bus_s + (work["queued_misses"] - blocking) * margin_s
+    work["miss_s"] = work["serial_misses"] * bus_s + queued_s - work["queued_misses"] * queue_s
 
 
 def _blocking_misses(recording: Recording, estimate: Floats) -> Floats:

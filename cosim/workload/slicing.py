@@ -10,7 +10,8 @@ from cosim.errors import InputError
 from cosim.recording import Recording
 from cosim.workload.counters import ratio
 from cosim.workload.energy import activity_energy_j, fill_gaps, recorded_energy_j
-from cosim.workload.library import REFILL_LINES, part_shares
+from cosim.workload.lanes import REFILL_LINES
+from cosim.workload.library import part_shares
 from cosim.workload.misses import bank_shares, core_work, price_s
 from cosim.workload.program import SYNC, TIME_FIELDS, Program, Task, Workload
 
@@ -19,10 +20,11 @@ _IDLE_SHARE, _BUSY_SHARE = 0.01, 0.97
 
 
 class Sliced(NamedTuple):
-    """A recorded task, with what its work cost in the recording."""
+    """A recorded task, with what its work cost in the recording and when it ended."""
 
     task: Task
     prices: Records  # (slices, threads) of PRICES
+    exit_s: float
 
 
 def workload_from_recording(recording: Recording) -> Workload:
@@ -37,12 +39,11 @@ def assemble(recording: Recording, tasks: list[Task]) -> Workload:
         origin += "; core power is from the activity model, not recorded"
         note = "%s has no core power; it is estimated by the activity model"
         logging.getLogger("cosim").info(note, recording.name)
-    in_order = sorted(tasks, key=lambda task: task.arrival_s)
-    return Workload(recording.name, tuple(in_order), recording.platform, origin)
+    return Workload(recording.name, tuple(tasks), recording.platform, origin)
 
 
 def slice_tasks(recording: Recording) -> list[Sliced]:
-    """Every task of `recording` that did any work."""
+    """Every task of `recording` that did any work, in order of arrival."""
     per_core: list[Records] = [*core_work(recording)]
     per_core += [recorded_energy_j(recording), activity_energy_j(recording)]
     shares, decisions = bank_shares(recording), recording.decisions
@@ -69,10 +70,10 @@ def slice_tasks(recording: Recording) -> list[Sliced]:
             slice_s=float(span_s[rows].mean()),
             modelled_power=bool(np.isnan(recorded_j[alive]).all()),
         )
-        tasks.append(Sliced(Task(program, arrival_s=task.arrival_s, cores=task.cores), prices))
+        tasks.append(Sliced(Task(program, 1, task.arrival_s, task.cores), prices, task.exit_s))
     if not tasks:
         raise InputError(f"{recording.name} has no interval in which a task did any work")
-    return tasks
+    return sorted(tasks, key=lambda sliced: sliced.task.arrival_s)
 
 
 def _places(recording: Recording, index: int, rows: Ints) -> tuple[Ints, Bools]:
@@ -110,10 +111,10 @@ def _fit_to_spans(work: Records, prices: Records, span_s: Floats, overhead_s: Fl
     busy, idle = busy_s >= _BUSY_SHARE * open_s, busy_s <= _IDLE_SHARE * open_s
     sync = np.zeros(len(work), SYNC)
     if work.shape[1] > 1:
-        # Waiting shows that threads depend on each other, unless the thread has run out of work.
-        finishing = _shifted(busy, 1) & ~_shifted(~idle, -1)
-        sync["joint"] = ~(busy | idle | finishing).all(1) | ~busy.any(1)
-        sync["meet"] = (busy & ~_shifted(busy, 1)).any(1)
+        # A thread that was busy and now waits has reached a meeting; one that resumes has left it.
+        was_busy = _shifted(busy, 1)
+        sync["joint"] = ~(busy | idle | was_busy).all(1) | idle.all(1)
+        sync["meet"] = (~idle & ~was_busy).any(1)
     joint = sync["joint"][:, None]
     open_s = np.where(joint, open_s.min(1, keepdims=True), open_s)
 
@@ -123,9 +124,9 @@ def _fit_to_spans(work: Records, prices: Records, span_s: Floats, overhead_s: Fl
         work[name] *= scale
     busy_s *= scale
 
-    slowest_s, others_s = busy_s.max(1), busy_s.sum(1) - busy_s.max(1)
-    waiting_s = np.maximum(open_s[:, 0] - slowest_s, 0) * (sync["joint"] | (work.shape[1] == 1))
-    sync["serial_share"] = np.minimum(ratio(waiting_s, others_s), 1)
+    others_s = busy_s.sum(1) - busy_s.max(1)
+    waiting_s = np.maximum((open_s - busy_s).min(1), 0)
+    sync["serial_share"] = np.minimum(ratio(waiting_s, others_s), 1) * sync["joint"]
     asleep_s = np.maximum(waiting_s - sync["serial_share"] * others_s, 0)
     work["wait_s"][np.arange(len(work)), busy_s.argmax(1)] = asleep_s
     return sync

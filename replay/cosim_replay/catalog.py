@@ -1,9 +1,7 @@
 """Workloads by name or path."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from os import PathLike
 from pathlib import Path
 
 from cosim.errors import InputError, SettingError, unknown_name
@@ -48,7 +46,11 @@ def load_workload(
     if source.lower().partition(":")[0] in _SYNTHETIC:
         return _synthetic(source.lower(), platform or named_platform("3d-4core")), None
     if source and path.is_dir():
-        return load_folder(path, floorplans)
+        from cosim.workload.slicing import workload_from_recording
+        from cosim_adapters.sniper.folder import read_recording
+
+        recording = read_recording(path, floorplans)
+        return workload_from_recording(recording), recording
     if source and path.exists():
         from cosim_adapters.workload_file import read_workload
 
@@ -56,27 +58,6 @@ def load_workload(
     if path.suffix or len(path.parts) > 1:
         raise InputError("there is no such file or folder", path)
     raise SettingError(unknown_name("workload", source, workload_summaries()))
-
-
-def load_folder(folder: Path, floorplans: Path | None = None) -> tuple[Workload, Recording]:
-    from cosim.workload.slicing import workload_from_recording
-    from cosim_adapters.sniper.folder import read_recording
-
-    recording = read_recording(folder, floorplans)
-    return workload_from_recording(recording), recording
-
-
-def fit(
-    recording: str | PathLike[str],
-    others: Sequence[str | PathLike[str]] = (),
-    floorplans: Path | None = None,
-) -> Workload:
-    """The workload of one result folder, fitted to other runs of its programs."""
-    from cosim.workload.fitting import fit_workload
-    from cosim_adapters.sniper.folder import read_recording
-
-    base, *rest = (read_recording(Path(folder), floorplans) for folder in (recording, *others))
-    return fit_workload(base, rest)
 
 
 @cache

@@ -15,15 +15,19 @@ from cosim.errors import InputError, SettingError
 from cosim.managers.recorded import Recorded
 from cosim.recording import Recording
 from cosim.workload.energy import INSTRUCTION_NJ
-from cosim.workload.fitting import same_program
+from cosim.workload.fitting import counterpart
 from cosim.workload.library import lacks_miss_curve
-from cosim.workload.program import Task, Workload
-from cosim_replay import catalog
+from cosim.workload.program import Program, Task, Workload
+from cosim.workload.slicing import slice_tasks
+from cosim_adapters.sniper.folder import read_recording
+from cosim_replay import calibration
+from cosim_replay.catalog import load_workload
 from cosim_replay.chip import build_chip
 from cosim_replay.experiment import Experiment, Source, resolve_start
+from cosim_replay.managers import NamedManager
 from cosim_replay.options import Options
 from cosim_replay.result import Result
-from cosim_replay.runs import resolve_manager, run_experiment
+from cosim_replay.runs import run_experiment
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -108,7 +112,7 @@ def validate(
     """Predict the result folder `target` from `recording`, which is first fitted to `fit`.
 
     The chip, start, tasks and decisions are the target's, and all work is the recording's. By
-    default `match` is "comet" for a run of CoMeT, whose logs have that simulator's faults in them.
+    default `match` is "comet" if the target's logs have that simulator's faults in them.
     """
     if not Path(target).is_dir():
         raise InputError("the target must be a result folder", target)
@@ -119,54 +123,78 @@ def validate(
             raise SettingError("only a result folder can be fitted to other runs")
         workload = recording
     elif fit:
-        workload = catalog.fit(recording, fit, floorplans)
+        workload = calibration.fit(recording, fit, floorplans)
     else:
-        workload, _ = catalog.load_workload(os.fspath(recording), None, floorplans)
-    own, recorded = catalog.load_folder(Path(target), floorplans)
-    if match == "auto":
-        match = "comet" if recorded.tool == "comet" else None
-    chip = build_chip(recorded.platform, recorded.epoch_s, match)
-    chip, start = resolve_start(chip, None, recorded)
-    predicted = replace(workload, tasks=_cast(workload, own), platform=recorded.platform)
-    options = Options(match=match, floorplans=floorplans)
-    experiment = Experiment((workload.name,), options, chip, predicted, recorded, start)
-    result = run_experiment(experiment, resolve_manager(Recorded(recorded.decisions), experiment))
+        workload, _ = load_workload(os.fspath(recording), None, floorplans)
+    return validate_workload(workload, read_recording(Path(target), floorplans), match)
 
-    exits_s = {(*task.cores, task.arrival_s): task.exit_s for task in recorded.tasks}
+
+def validate_workload(
+    workload: Workload, target: Recording, match: str | None = "auto"
+) -> Validation:
+    """As `validate`, for what is loaded already."""
+    notes, own = [], slice_tasks(target)
+    if match == "auto":
+        match = "comet" if _logged_as_comet(target) else None
+        if match is None and target.temperature_c is not None:
+            notes.append(
+                f"{target.name} logged wrong power, so energy is compared with its corrected"
+                " power, and temperatures are left out"
+            )
+    compares_peak = not notes
+    chip, start = resolve_start(build_chip(target.platform, target.epoch_s, match), None, target)
+    tasks = _cast(workload, [sliced.task for sliced in own], target)
+    cast = replace(workload, tasks=tasks, platform=target.platform)
+    experiment = Experiment((workload.name,), Options(match=match), chip, cast, target, start)
+    result = run_experiment(experiment, NamedManager("recorded", Recorded(target.decisions)))
+    programs = [
+        (task.program, sliced.task.program) for task, sliced in zip(tasks, own, strict=True)
+    ]
     return Validation(
         source=workload.name,
-        makespan_s=Check(result.summary.makespan_s, max(exits_s.values())),
+        makespan_s=Check(result.summary.makespan_s, max(sliced.exit_s for sliced in own)),
         exits_s=tuple(
-            Check(times.exit_s or np.nan, exits_s[*task.cores, task.arrival_s])
-            for times, task in zip(result.task_times, own.tasks, strict=True)
+            Check(float(times.exit_s or np.nan), float(sliced.exit_s))
+            for times, sliced in zip(result.task_times, own, strict=True)
         ),
-        energy_j=_energy(result, recorded),
-        peak_c=_peak(result, recorded),
-        notes=tuple(_twin_notes(predicted, own)),
+        energy_j=_energy(result, target),
+        peak_c=_peak(result, target) if compares_peak else None,
+        notes=(*notes, *_twin_notes(programs, workload.name, target.name)),
         result=result,
-        target=recorded,
+        target=target,
     )
 
 
-def _cast(source: Workload, target: Workload) -> tuple[Task, ...]:
+def _logged_as_comet(target: Recording) -> bool:
+    """Whether the cores' logged power has just the fault that `match="comet"` reproduces."""
+    if target.tool != "comet" or target.core_dynamic_w is None or target.logged_dynamic_w is None:
+        return target.tool == "comet" and target.temperature_c is not None
+    platform, frequency_ghz = target.platform, target.decisions.frequency_ghz
+    idle_w = platform.cores.clock.volts(frequency_ghz) ** 2 * sum(platform.cores.idle_w)
+    work_w = target.core_dynamic_w.sum(2) - idle_w
+    expected_w = idle_w + work_w * frequency_ghz / frequency_ghz.max(1, keepdims=True)
+    logged_w = target.logged_dynamic_w[:, platform.core_span].reshape(*idle_w.shape, -1).sum(2)
+    return bool(np.nansum(np.abs(logged_w - expected_w)) <= 0.02 * np.nansum(logged_w))
+
+
+def _cast(source: Workload, tasks: list[Task], target: Recording) -> tuple[Task, ...]:
     """The target's tasks, each played by the source's recording of the same program."""
-    tasks, cache_kib = [], target.platform.uncore.cache_kib
-    for place, task in enumerate(target.tasks):
-        # Among copies of one program, prefer the one in the same place.
-        candidates = (*source.tasks[place : place + 1], *source.tasks)
-        twins = (other.program for other in candidates if same_program(other.program, task.program))
-        if (twin := next(twins, None)) is None:
+    programs, cast = [task.program for task in source.tasks], []
+    cache_kib = target.platform.uncore.cache_kib
+    for place, task in enumerate(tasks):
+        if (index := counterpart(task.program, programs, place)) is None:
             raise InputError(
                 f"{source.name} has no task with the threads and the instruction count of task"
                 f" {place} ({task.program.name}) of {target.name}, so it cannot predict that run"
             )
+        twin = programs[index]
         if lacks_miss_curve(twin) and twin.cache_kib[0] != cache_kib:
             raise SettingError(
                 f"{target.name} has {cache_kib:g} KiB of cache and {source.name}"
                 f" {twin.cache_kib[0]:g} KiB, with no miss curve; add other sizes with --fit"
             )
-        tasks.append(replace(task, program=twin))
-    return tuple(tasks)
+        cast.append(replace(task, program=twin))
+    return tuple(cast)
 
 
 def recorded_power_w(recording: Recording, match: str | None) -> Floats | None:
@@ -205,30 +233,24 @@ def _energy(result: Result, target: Recording) -> Check | None:
 
 
 def _peak(result: Result, target: Recording) -> Check | None:
-    """HotSniper's temperatures come from power in the wrong blocks, so only CoMeT's count."""
-    if target.temperature_c is None or target.tool != "comet":
+    if target.temperature_c is None:
         return None
     predicted_c = predicted_blocks(result, "temperature_c", target.temperature_c)
     return Check(float(predicted_c.max()), float(np.nanmax(target.temperature_c)))
 
 
-def _twin_notes(source: Workload, target: Workload) -> list[str]:
+def _twin_notes(pairs: list[tuple[Program, Program]], source: str, target: str) -> list[str]:
     """Flag a recording whose work costs another energy than the same work in its twin."""
-    pairs = [
-        (own.program, twin.program) for own, twin in zip(source.tasks, target.tasks, strict=True)
-    ]
-    if any(own.modelled_power for own, _ in pairs):
-        return [f"{source.name} has no recorded core power; the activity model stands in for it"]
     if any(twin.modelled_power for _, twin in pairs):
         return []
+    if any(own.modelled_power for own, _ in pairs):
+        return [f"{source} has no recorded core power; the activity model stands in for it"]
     source_j, target_j = (sum(p.energy_j.sum() for p in side) for side in zip(*pairs, strict=True))
     if abs(source_j - target_j) <= _TWIN_TOLERANCE * target_j:
         return []
-    instructions = target.instructions
-    odd_j = max(source_j, target_j, key=lambda j: abs(j / instructions - INSTRUCTION_NJ * 1e-9))
+    usual_j = sum(twin.work["instructions"].sum() for _, twin in pairs) * INSTRUCTION_NJ * 1e-9
+    suspect = source if abs(source_j - usual_j) > abs(target_j - usual_j) else target
     return [
-        f"the same work costs {source_j * 1e3:.4g} mJ at 1 V in {source.name} and"
-        f" {target_j * 1e3:.4g} mJ in {target.name}; the power of"
-        f" {source.name if odd_j == source_j else target.name} is suspect, being further from"
-        " the activity model"
+        f"the same work costs {source_j * 1e3:.4g} mJ at 1 V in {source} and {target_j * 1e3:.4g}"
+        f" mJ in {target}; the power of {suspect} is suspect, being further from the activity model"
     ]

@@ -89,7 +89,7 @@ def _convert_folder(
     overwrite: bool,
 ) -> str:
     from cosim_adapters.workload_file import write_workload
-    from cosim_replay.catalog import fit
+    from cosim_replay.calibration import fit
 
     if target.format != "parquet" and (target.format or target.path.suffix.lower() != ".parquet"):
         raise SettingError(
