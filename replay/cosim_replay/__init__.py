@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from cosim.managers.api import Manager as Manager
     from cosim.managers.api import Observation as Observation
     from cosim.managers.api import Setup as Setup
-    from cosim_replay.catalog import fit as fit
+    from cosim_replay.calibration import fit as fit
     from cosim_replay.comparison import compare as compare
     from cosim_replay.conversion.dispatch import convert as convert
     from cosim_replay.floorplans import floorplan as floorplan
@@ -38,7 +38,7 @@ _HOMES = {
     "run_batch": "cosim_replay.runs",
     "floorplan": "cosim_replay.floorplans",
     "sweep": "cosim_replay.sweeps.driver",
-    "fit": "cosim_replay.catalog",
+    "fit": "cosim_replay.calibration",
     "validate": "cosim_replay.validation",
 }
 __all__ = list(_HOMES)
