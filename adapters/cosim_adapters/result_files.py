@@ -27,12 +27,12 @@ _OURS = (SUMMARY_FILE, EPOCHS_FILE, TASKS_FILE, "run.png", "combined_*.trace")
 
 
 @contextmanager
-def result_folder(path: Path, *, overwrite: bool) -> Iterator[Path]:
+def result_folder(path: Path, *, overwrite: bool, ours: Sequence[str] = _OURS) -> Iterator[Path]:
     """A folder that appears at `path` complete or not at all, and replaces nothing but results."""
     if overwrite and path.exists():
         files = (file for file in path.rglob("*") if not file.is_dir()) if path.is_dir() else [path]
         for file in files:
-            if file == path or not any(map(file.match, _OURS)):
+            if file == path or not any(map(file.match, ours)):
                 raise OutputError(f"will not replace {path}: {file} is not part of a result")
     with write_atomically(path, overwrite=overwrite) as draft:
         draft.mkdir()

@@ -10,7 +10,6 @@ import numpy as np
 
 from cosim.errors import SettingError, unknown_name
 from cosim.platform import LOW_POWER_COSTS, Platform
-from cosim.platforms import named_platform
 from cosim.recording import Recording
 from cosim.sensors import IDEAL, Sensors
 from cosim.workload.arrivals import arriving_at, arriving_in_turn
@@ -19,6 +18,7 @@ from cosim_replay import starts
 from cosim_replay.catalog import default_workload, load_workload
 from cosim_replay.chip import Chip, build_chip
 from cosim_replay.options import Options
+from cosim_replay.platforms import load_platform
 from cosim_replay.simulation import Point, Start
 from cosim_replay.specs import parse_specs, typed_value, typed_values
 
@@ -46,8 +46,7 @@ class Experiment:
 
 def prepare(workload: Sources = None, options: Options = Options()) -> Experiment:  # noqa: B008
     """Load `workload`; several are run side by side, and none means the platform's default."""
-    platform = options.platform
-    platform = named_platform(platform) if isinstance(platform, str) else platform
+    platform = None if options.platform is None else load_platform(options.platform)
     given = [workload] if isinstance(workload, str | os.PathLike | Workload) else workload
     sources = list(given or [default_workload(platform)])
     loaded = [

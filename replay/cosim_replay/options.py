@@ -22,7 +22,7 @@ _RANGES = {
 class Options:
     """None means the workload's own value: a result folder brings its platform, epoch and start."""
 
-    platform: str | Platform | None = None  # a name, or a description
+    platform: str | Path | Platform | None = None  # a name or a TOML file, then [:key=value,...]
     limit_c: float = 75.0  # managers' thresholds and the warm start follow it
     duration_s: float | None = None  # repeat the workload for this much simulated time
     epoch_ms: float | None = None  # between decisions; 1 if the workload has no value of its own

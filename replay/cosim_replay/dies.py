@@ -1,0 +1,76 @@
+"""A chip as it is drawn: its dissipating layers, each a plan of rectangles."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from cosim.thermal.stack import Block, Layer, Stack
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.collections import PolyCollection
+
+# CoMeT's and HotSniper's names for blocks.
+_KINDS = {
+    "cores": re.compile(r"(C_|Core_?)\d+([-_].*)?", re.IGNORECASE),
+    "banks": re.compile(r"B_\d+", re.IGNORECASE),
+    "logic": re.compile(r"LC_\d+", re.IGNORECASE),
+    "filler": re.compile(r"X\d", re.IGNORECASE),
+}
+
+
+@dataclass(frozen=True)
+class Die:
+    label: str
+    blocks: tuple[Block, ...]
+    width_m: float
+    height_m: float
+
+
+def kind_of(name: str) -> str:
+    return next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(name)), "other")
+
+
+def content_of(layer: Layer) -> str:
+    """`cores`, `banks`, `cores and logic` and so on."""
+    kinds = {kind_of(block.name) for block in layer.blocks}
+    return " and ".join(kind for kind in ("cores", "banks", "logic") if kind in kinds) or "layer"
+
+
+def dies_of(stacks: Sequence[Stack]) -> tuple[Die, ...]:
+    """In the order of the stacks' sources: from the board to the sink."""
+    layers = [(layer, stack) for stack in stacks for layer in stack.layers if layer.dissipates]
+    contents = [content_of(layer) for layer, _ in layers]
+    seen: Counter[str] = Counter()
+    dies = []
+    for content, (layer, stack) in zip(contents, layers, strict=True):
+        seen[content] += 1
+        label = f"{content} {seen[content]}" if contents.count(content) > 1 else content
+        dies.append(Die(label, layer.blocks, stack.width_m, stack.height_m))
+    return tuple(dies)
+
+
+def draw_die(die: Die, ax: Axes, **style: Any) -> PolyCollection:
+    """A rectangle per block, in mm."""
+    from matplotlib.collections import PolyCollection
+
+    corners_mm = [
+        [(1e3 * x_m, 1e3 * y_m) for x_m, y_m in _corners_m(block)] for block in die.blocks
+    ]
+    rectangles = PolyCollection(corners_mm, **style)
+    ax.add_collection(rectangles, autolim=False)
+    ax.set(xlim=(0, 1e3 * die.width_m), ylim=(0, 1e3 * die.height_m), aspect="equal")
+    return rectangles
+
+
+def _corners_m(block: Block) -> list[tuple[float, float]]:
+    return [
+        (block.left_m, block.bottom_m),
+        (block.right_m, block.bottom_m),
+        (block.right_m, block.top_m),
+        (block.left_m, block.top_m),
+    ]
