@@ -2,7 +2,7 @@
 
 import typer
 
-from cosim_cli import convert, floorplan, hotspot, listing, run, validate
+from cosim_cli import comet, convert, floorplan, hotspot, listing, run, sweep, validate
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 
@@ -17,5 +17,7 @@ app.command()(run.compare)
 app.command()(validate.validate)
 app.command()(floorplan.floorplan)
 app.command()(convert.convert)
+app.add_typer(comet.app, name="comet")
+app.command()(sweep.sweep)
 app.command("list")(listing.list_names)
 app.command("hotspot", help=hotspot.SUMMARY)(lambda: None)  # for the list only: see entry.py
