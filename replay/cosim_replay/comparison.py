@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Replay's measured error in time: closer results are ties.
-TIE_SHARE = 0.02
+TIE_SHARE = 0.025
 
 _DEFAULT_MANAGERS = ("fixed", "best-static", "ondemand")
 _DEFAULT_MEMORY_MANAGERS = ("fixed:asleep=all", "lowpower", "ondemand+lowpower")

@@ -107,6 +107,7 @@ def validate(
     *,
     fit: Sequence[str | os.PathLike[str]] = (),
     match: str | None = "auto",
+    start: str | None = None,
     floorplans: Path | None = None,
 ) -> Validation:
     """Predict the result folder `target` from `recording`, which is first fitted to `fit`.
@@ -126,11 +127,11 @@ def validate(
         workload = calibration.fit(recording, fit, floorplans)
     else:
         workload, _ = load_workload(os.fspath(recording), None, floorplans)
-    return validate_workload(workload, read_recording(Path(target), floorplans), match)
+    return validate_workload(workload, read_recording(Path(target), floorplans), match, start)
 
 
 def validate_workload(
-    workload: Workload, target: Recording, match: str | None = "auto"
+    workload: Workload, target: Recording, match: str | None = "auto", start: str | None = None
 ) -> Validation:
     """As `validate`, for what is loaded already."""
     notes, own = [], slice_tasks(target)
@@ -141,11 +142,17 @@ def validate_workload(
                 f"{target.name} logged wrong power, so energy is compared with its corrected"
                 " power, and temperatures are left out"
             )
-    compares_peak = not notes
-    chip, start = resolve_start(build_chip(target.platform, target.epoch_s, match), None, target)
+    compares_peak = not notes and target.temperature_c is not None
+    if compares_peak and start is None and target.start_k is None:
+        notes.append(
+            f"the state that {target.name} began in is estimated from its first temperatures;"
+            " for exact ones, give its init file with --start"
+        )
+    chip, first = resolve_start(build_chip(target.platform, target.epoch_s, match), start, target)
     tasks = _cast(workload, [sliced.task for sliced in own], target)
     cast = replace(workload, tasks=tasks, platform=target.platform)
-    experiment = Experiment((workload.name,), Options(match=match), chip, cast, target, start)
+    options = Options(match=match, start=start)
+    experiment = Experiment((workload.name,), options, chip, cast, target, first)
     result = run_experiment(experiment, NamedManager("recorded", Recorded(target.decisions)))
     programs = [
         (task.program, sliced.task.program) for task, sliced in zip(tasks, own, strict=True)

@@ -21,6 +21,9 @@ def validate(
     match: Annotated[
         str, Option(help="comet, hotspot7 or none. auto is comet for a run of CoMeT.")
     ] = "auto",
+    start: Annotated[
+        str | None, Option(help="The HotSpot init file that the target began from.")
+    ] = None,
     floorplans: Annotated[
         Path | None, Option(help="The HotSpot files of a chip that is not a stock one.")
     ] = None,
@@ -35,7 +38,7 @@ def validate(
 
     rules = None if match.lower() == "none" else match
     found = validation.validate(
-        recording, target, fit=fit or (), match=rules, floorplans=floorplans
+        recording, target, fit=fit or (), match=rules, start=start, floorplans=floorplans
     )
     if out is not None:
         found.save(out, overwrite=overwrite)
