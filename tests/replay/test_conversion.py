@@ -137,6 +137,7 @@ def test_columns_follow_a_layer_file_with_its_repeated_filler(file, tmp_path):
     [
         "time_s,a,b\n0.001,1.5,2\n0.002,3,4\n",
         "Power of run 7\r\n\r\nTime (ms);a [W];b [W]\r\n1;1,5;2\r\n;;\r\n2;3;4",
+        "time_s,a（W）,b (W),Remarks\n0.001,1.5,2,checked\n0.002,3,4,\n",
         "\ufeff,time_us,a (mW),b (mW)\n0,1000,1500,2000\n1,2000,3000,4000\n",
     ],
 )
@@ -196,7 +197,7 @@ def test_what_a_target_cannot_hold_is_noted(file, caplog):
 
 
 def test_pacts_length_runs_along_x(file):
-    text = "UnitName,X,Y,Length (m),Width (m),ConfigFile,Label\nA,1e-3,2e-3,3e-3,4e-3,,Si\n"
+    text = "Label,X,Y,Length (m),Width (m),UnitName\nSi,1e-3,2e-3,3e-3,4e-3,A\n"
     assert read_floorplan(converted(file("a.csv", text), "a.flp")) == (
         Block("A", 1e-3, 2e-3, 3e-3, 4e-3),
     )
@@ -260,7 +261,7 @@ def test_a_result_folder_becomes_a_workload_that_runs_alike(data, tmp_path):
         ("a.ptrace", "x\n1\n", "b.ttrace", "holds power"),
         ("a.ptrace", "x\n1\n", "b.xlsx", "cannot tell a format"),
         ("a.ptrace", "x\n1\n", "b.flp", "no floorplan"),
-        ("a.csv", "x,y\n1,oops\n", "b.ptrace", r"a.csv:2: .*oops"),
+        ("a.csv", "x,y\n1,oops\n2,3\n", "b.ptrace", r"a.csv:2: .*oops"),
         ("a.csv", "x (W),y (K)\n1,2\n", "b.trace", "either power or temperature"),
         ("a.csv", "core 0,y\n1,2\n", "b.ptrace", "block named 'core 0'"),
         ("a.parquet", "text", "b.csv", "not Parquet"),
@@ -269,6 +270,8 @@ def test_a_result_folder_becomes_a_workload_that_runs_alike(data, tmp_path):
         ("a.flp", ICE.replace("2e3 ;", "2e3"), "b.flp", r"a.flp:3: expected ';'"),
         ("a.flp", ICE[:-8], "b.flp", r"a.flp:7: the file ends"),
         ("a.flp", ICE + ICE, "b.flp", "two blocks named core"),
+        ("a.csv", "UnitName,Power\nbandwidth,1\nTotal,1\n", "b.ptrace", "a.csv:3: 'Total' looks"),
+        ("a.csv", "x,y\n#DIV/0!,1\n2,3\n", "b.ptrace", "a.csv:2: .*#DIV/0!"),
         ("a.dat", "x\n1\n", "b.csv", "--from"),
     ],
 )

@@ -24,7 +24,7 @@ _BY_SUFFIX = {
 }
 _READ_BY_SUFFIX = {".sqlite3": "counters", ".cfg": "config"}
 _BY_CONTENT = {
-    "pact": r"(?im)^\W*unit[ _]?name\b",
+    "pact": r"(?i)\bunit[ _-]?name\b",
     "cpi-stack": r"(?i)\A\s*Metric\s+Core0",
     "mcpat": r"\A\s*(McPAT|power\s*=)",
     "summary": r"\A\s*\|\s*Core 0",
@@ -60,6 +60,12 @@ def source_format(path: Path) -> str:
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
     raise InputError(f"cannot tell its format; pass --from with one of {', '.join(READ)}", path)
+
+
+def is_pact_floorplan(path: Path) -> bool:
+    """Its power traces are CSV files with a row per unit too."""
+    headers = (line for line in head_of(path).splitlines() if re.search(_BY_CONTENT["pact"], line))
+    return any("width" in header.lower() for header in headers)
 
 
 def destination_format(path: Path) -> str:

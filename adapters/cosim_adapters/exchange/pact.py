@@ -28,6 +28,10 @@ def _names(table: Table) -> list[str]:
     names = list(map(from_text, table.texts(_NAME)))
     if "" in names:
         raise table.error("the block has no name", names.index(""))
+    if len(names) > 1 and name_key(names[-1]) in ("total", "sum"):
+        raise table.error(
+            f"'{names[-1]}' looks like a sum and not a unit; remove it", len(names) - 1
+        )
     return names
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -33,7 +34,7 @@ _UNITS: dict[str, tuple[Quantity, Callable[[Floats], Floats]]] = {
     "c": ("temperature", lambda values: values),
     "k": ("temperature", lambda values: shifted(values, -ZERO_C_K)),
 }
-_WITH_UNIT = re.compile(r"(.+?)\s*[(\[]\s*(?:°|º|\ufffd|deg\.? ?)?(m?W|C|K)\s*[)\]]", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"(.+?)\s*[(\[]\s*(?:°|o|\ufffd|deg\.? ?)?(m?W|C|K)\s*[)\]]", re.IGNORECASE)
 _RUN_PREFIXES = {"power": "power_w.", "temperature": "temperature_c."}  # in a run's epochs.parquet
 _PER_SECOND = {"times": 1.0, "timems": 1e3, "timeus": 1e6, "timeμs": 1e6, "timens": 1e9}
 _COUNTING = {
@@ -56,7 +57,10 @@ def read_csv_trace(path: Path) -> Series:
         raise InputError(
             "expected a header of block names, but found numbers", path, table.header_line
         )
-    return _series(path, names, table.numbers)
+    worded = [
+        at for at in range(len(names)) if not table.holds_numbers(at) and any(table.texts(at))
+    ]
+    return _series(path, names, table.numbers, worded)
 
 
 def read_parquet_trace(path: Path, quantity: Quantity | None) -> Series:
@@ -106,16 +110,18 @@ def _numbers(column: pa.ChunkedArray) -> Floats:
     return np.asarray(flat.to_pylist() if flat.null_count else np.from_dlpack(flat), float)
 
 
-def _series(path: Path, names: Sequence[str], numbers: Callable[[int], Floats]) -> Series:
-    """Take units out of the names, and set the time apart."""
+def _series(
+    path: Path, names: Sequence[str], numbers: Callable[[int], Floats], worded: Sequence[int] = ()
+) -> Series:
+    """Take units out of the names, set the time apart, and leave out the `worded` columns."""
     time_s, blocks, columns, quantities = None, [], [], set()
     for position, name in enumerate(names):
         if (key := name_key(name)) in _PER_SECOND:
             time_s = numbers(position) / _PER_SECOND[key]
-        elif key in _COUNTING:
+        elif key in _COUNTING or position in worded:
             if name:
                 logging.getLogger("cosim").warning("note: %s: left out the column '%s'", path, name)
-        elif found := _WITH_UNIT.fullmatch(name):
+        elif found := _WITH_UNIT.fullmatch(unicodedata.normalize("NFKC", name)):
             quantity, to_own_unit = _UNITS[found[2].lower()]
             quantities.add(quantity)
             blocks.append(found[1])

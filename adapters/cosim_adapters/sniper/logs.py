@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,8 @@ class Log:
 
 def numbered_lines(path: Path) -> dict[int, str]:
     """The lines that are not blank, by number."""
-    lines = enumerate(read_text(path).splitlines(), 1)
-    return {number: line for number, line in lines if line and not line.isspace()}
+    lines = read_text(path).splitlines()
+    return dict(compress(enumerate(lines, 1), map(str.strip, lines)))
 
 
 def read_log(path: Path) -> Log:
@@ -86,9 +87,8 @@ def read_cpi_stack(log: Log, intervals: int | None = None) -> dict[str, Floats]:
     for offset, first in enumerate(lines[:length]):
         label, present, cells = first.split()[0], [], {}
         negligible = f"{label}\t-"  # on every core
-        for interval, line in enumerate(lines[offset::length]):
-            if line == negligible:
-                continue
+        own = lines[offset::length]
+        for interval, line in compress(enumerate(own), map(negligible.__ne__, own)):
             number, (head, *values) = numbers[offset + interval * length], line.split(None, 1)
             if head != label or not values:
                 raise InputError(

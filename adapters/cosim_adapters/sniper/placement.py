@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -11,6 +13,7 @@ from cosim.arrays import Floats, Ints
 from cosim.errors import InputError
 from cosim.recording import RecordedTask
 from cosim_adapters.sniper.activity import Activity
+from cosim_adapters.sniper.config import Config
 from cosim_adapters.sniper.console import Step
 from cosim_adapters.sniper.source import Source
 from cosim_adapters.sniper.stats import SAME_TIME_S, Event, EventKind
@@ -72,9 +75,8 @@ class _Tracker:
             case "place" | "move" if slot:
                 self._move(slot, step.core, now_s)
             case "place":
-                # A slot without a thread migrates with no message.
+                # The first free slot, wherever it was: one without a thread moves with no message.
                 empty = [slot for slot in self.slots[step.task] if slot.thread is None]
-                empty.sort(key=lambda slot: slot.core != step.core)
                 slot = empty[0] if empty else self._reserve(step)
                 self._move(slot, step.core, now_s)
                 slot.thread, self.of_thread[step.thread] = step.thread, slot
@@ -121,7 +123,7 @@ def read_placement(source: Source) -> Placement:
     end_s, console = source.stats.end_s, source.console
     steps = [step._replace(time_s=step.time_s - source.stats.origin_s) for step in console.steps]
     tracker = _Tracker()
-    for step in steps or _steps_from_events(source):
+    for step in _in_thread_order(steps) or _steps_from_events(source):
         if step.core >= source.cores:
             raise InputError(f"it names core {step.core} of {source.cores}", console.path)
         tracker.take(step._replace(time_s=min(max(step.time_s, 0.0), end_s)))
@@ -135,7 +137,7 @@ def read_placement(source: Source) -> Placement:
     for index, (task, own) in enumerate(sorted(by_task.items())):
         start_s, exit_s = min(stay.start_s for stay in own), max(stay.stop_s for stay in own)
         arrival_s = max(round(start_s - console.waits_s.get(task, 0.0), 12), 0.0)
-        name, cores = _task_name(source, task), tuple(tracker.first_cores[task])
+        name, cores = task_name(source.config, task), tuple(tracker.first_cores[task])
         tasks.append(RecordedTask(name, min(arrival_s, start_s), start_s, exit_s, cores))
         stays += [stay._replace(task=index) for stay in own]
     if not tasks:
@@ -143,12 +145,22 @@ def read_placement(source: Source) -> Placement:
     return _by_interval(source, tuple(tasks), stays)
 
 
-def _task_name(source: Source, task: int) -> str:
+def task_name(config: Config, task: int) -> str:
     """A trace's own name comes first: the scheduler's may be only a stand-in for a core count."""
-    if trace := source.config.text(f"traceinput/thread_{task}", ""):
+    if trace := config.text(f"traceinput/thread_{task}", ""):
         return PurePosixPath(trace).name.partition(".sift")[0]
-    names = source.config.text("traceinput/benchmarks", "").split("+")
+    names = config.text("traceinput/benchmarks", "").split("+")
     return names[task] if task < len(names) and names[task] else f"app{task}"
+
+
+def _in_thread_order(steps: list[Step]) -> list[Step]:
+    """However a policy ranked a task's cores, its threads take them from the lowest up."""
+    groups = groupby(steps, lambda step: (step.kind == "reserve", step.task))
+    return [
+        step
+        for (reserving, _), group in groups
+        for step in (sorted(group, key=attrgetter("core")) if reserving else group)
+    ]
 
 
 def _steps_from_events(source: Source) -> list[Step]:

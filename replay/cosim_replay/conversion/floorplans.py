@@ -22,7 +22,7 @@ def is_floorplan(origin: File, target: File) -> bool:
             or formats.suffix_of(target.path) == ".flp"
         )
     if origin.format == "pact":
-        return "width" in formats.head_of(origin.path).lower()
+        return formats.is_pact_floorplan(origin.path)
     return origin.format == "hotspot" and formats.suffix_of(origin.path) == ".flp"
 
 

@@ -62,3 +62,10 @@ def test_a_queued_task_arrives_before_it_starts(place):
     ending = "Thread 1 from Task 1 Exiting at Time 5.000.000 ns"
     task = place(*start(0, 0), at(2), *start(1, 2), ending, result).tasks[1]
     assert (task.arrival_s, task.start_s, task.exit_s) == pytest.approx((0.5e-3, 2e-3, 5e-3))
+
+
+def test_threads_are_numbered_by_creation_whatever_order_the_cores_were_chosen_in(place):
+    reserving = [f"Assigning Core {core} to Task 0" for core in (1, 3, 0)]
+    placement = place(*reserving, thread(0, 0, 0), thread(1, 0, 1), thread(2, 0, 3))
+    assert placement.tasks[0].cores == (0, 1, 3)
+    assert_array_equal(placement.thread[0], [0, 1, -1, 2])
