@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from cosim.arrays import Floats, Records
+from cosim.arrays import Bools, Floats, Records
 from cosim.errors import InputError
 from cosim.platform import Platform
 from cosim.workload.program import SYNC, WORK, Program, Task, Workload
@@ -83,24 +84,32 @@ def _rows(number: int, program: Program) -> pa.Table:
     """Lists stand once: energy at the first cache size, bank shares there with the first thread."""
     size, place, thread = np.indices(program.work.shape).reshape(3, -1)
     shares = np.zeros((0, 0)) if program.bank_shares is None else program.bank_shares
-    return pa.table(
-        {
-            "program": np.full(len(size), number),
-            "cache_kib": np.take(program.cache_kib, size).astype(float),
-            "slice": place,
-            "thread": thread,
-            **{name: program.work[name].ravel() for name in WORK.names or ()},
-            **{name: program.sync[name][place] for name in SYNC.names or ()},
-            "alive": program.alive[place, thread],
-            "energy_j": _lists(program.energy_j, size == 0),
-            "bank_shares": _lists(shares, (size == 0) & (thread == 0)),
-        }
-    )
+    plain = {
+        "program": np.full(len(size), number),
+        "cache_kib": np.take(program.cache_kib, size).astype(float),
+        "slice": place,
+        "thread": thread,
+        **{name: program.work[name] for name in WORK.names or ()},
+        **{name: program.sync[name][place] for name in SYNC.names or ()},
+        "alive": program.alive[place, thread],
+    }
+    lists = {
+        "energy_j": _lists(program.energy_j, size == 0),
+        "bank_shares": _lists(shares, (size == 0) & (thread == 0)),
+    }
+    return pa.table({name: _array(values) for name, values in plain.items()} | lists)
 
 
-def _lists(values: Floats, present: Any) -> pa.Array:
+def _array(values: NDArray[Any]) -> pa.Array:
+    """Built from its buffer, since `pa.array` imports pandas. Flags become 0 and 1."""
+    flat = np.ascontiguousarray(values, np.int8 if values.dtype == bool else None).ravel()
+    kind = pa.from_numpy_dtype(flat.dtype)
+    return pa.Array.from_buffers(kind, len(flat), [None, pa.py_buffer(flat)])
+
+
+def _lists(values: Floats, present: Bools) -> pa.Array:
     offsets = np.append(0, np.cumsum(present)) * values.shape[-1]
-    return pa.LargeListArray.from_arrays(offsets, values.ravel().astype(float))
+    return pa.LargeListArray.from_arrays(_array(offsets), _array(values.astype(float)))
 
 
 def _program(header: _ProgramHeader, table: pa.Table) -> Program:
@@ -111,7 +120,7 @@ def _program(header: _ProgramHeader, table: pa.Table) -> Program:
         values = rows[name].combine_chunks()
         if pa.types.is_large_list(values.type):
             values = values.values[values.offsets[0].as_py() : values.offsets[-1].as_py()]
-        return values.to_numpy(zero_copy_only=False)
+        return np.from_dlpack(values) if len(values) else np.zeros(0)
 
     def records(kind: np.dtype[Any]) -> Records:
         filled = np.zeros(len(rows), kind)

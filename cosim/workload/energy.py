@@ -6,17 +6,17 @@ from cosim.arrays import Floats
 from cosim.recording import Recording
 from cosim.workload.counters import counted, ratio
 
-# McPAT's energy at 1 V and 22 nm for each kind of micro-operation, and for an instruction of
-# unknown kind. `tools/benchmarks/activity.py` fits them and measures their error.
+# McPAT's energy at 1 V and 22 nm for each kind of micro-operation, and for the mean recorded
+# instruction. `tools/benchmarks/accuracy.py` fits the former and measures their error.
 UOP_NJ = {
-    "load": 0.73,
-    "store": 1.58,
-    "branch": 0.26,
-    "generic": 0.385,
-    "fp_addsub": 0.90,
-    "fp_muldiv": 0.54,
+    "load": 0.847,
+    "store": 0.930,
+    "branch": 0.420,
+    "generic": 0.373,
+    "fp_addsub": 0.798,
+    "fp_muldiv": 0.584,
 }
-INSTRUCTION_NJ = 0.62
+INSTRUCTION_NJ = 0.63
 
 
 def micro_operations(recording: Recording) -> Floats:

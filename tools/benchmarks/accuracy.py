@@ -213,7 +213,7 @@ def activity_table(runs: Runs) -> str:
     """Fit the energy of each kind of micro-operation, leaving out each program in turn."""
     samples: dict[str, list[Floats]] = {}
     for name in runs.folders:
-        if name.startswith(("mix-", "fmm")) and name != "mix-2.0GHz":
+        if name.endswith("aborted"):
             continue
         for program, uops_per_nj in _activity_samples(runs.read(name)):
             samples.setdefault(program, []).append(uops_per_nj)
