@@ -30,17 +30,28 @@ class Format(NamedTuple):
     @contextmanager
     def open(self, path: Path) -> Iterator[tuple[pq.ParquetFile, dict[str, Any]]]:
         """The file and its header. Faults met while reading it become one clear error."""
-        if not path.is_file():
-            raise InputError("there is no such file", path)
-        try:
-            with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                metadata = file.schema_arrow.metadata or {}
-                header = msgspec.json.decode(metadata.get(_KEY, b"{}"), type=dict[str, Any])
-                if header.get("format") != self.kind:
-                    found = header.get("format", "a table of another program")
-                    raise InputError(f"holds {found}, not {self.kind}", path)
-                if header["version"] > self.version:
-                    raise InputError(f"has format version {header['version']}; upgrade cosim", path)
-                yield file, header
-        except (pa.ArrowException, OSError, LookupError, TypeError, ValueError) as fault:
-            raise InputError(f"is damaged or not Parquet ({fault})", path) from None
+        with _opened(path) as (file, header):
+            if header.get("format") != self.kind:
+                found = header.get("format", "a table of another program")
+                raise InputError(f"holds {found}, not {self.kind}", path)
+            if header["version"] > self.version:
+                raise InputError(f"has format version {header['version']}; upgrade cosim", path)
+            yield file, header
+
+
+def kind_of(path: Path) -> str | None:
+    """Which of our formats a Parquet file has, if any."""
+    with _opened(path) as (_, header):
+        return header.get("format")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[pq.ParquetFile, dict[str, Any]]]:
+    if not path.is_file():
+        raise InputError("there is no such file", path)
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            metadata = file.schema_arrow.metadata or {}
+            yield file, msgspec.json.decode(metadata.get(_KEY, b"{}"), type=dict[str, Any])
+    except (pa.ArrowException, OSError, LookupError, TypeError, ValueError) as fault:
+        raise InputError(f"is damaged or not Parquet ({fault})", path) from None

@@ -14,11 +14,10 @@ from cosim_adapters.files import read_text
 VERSION = 1
 _MAX_BYTES = 2**24
 _HINTS = {
-    "Cannot overwrite a value": 'give a key once, and quote a dotted one: "manager.up" = [0.7]',
+    "Cannot (overwrite|mutate)": 'give a key once, and quote a dotted one: "manager.up" = [0.7]',
     "Invalid value": "text goes in quotes",
     "Expected newline": "text such as 4x4 goes in quotes, and numbers have a decimal point",
-    "Unescaped '\\'": "write paths with /",
-    "Invalid hex value": "write paths with /",
+    "Unescaped|Invalid hex value": "write paths with /",
 }
 
 
@@ -54,10 +53,10 @@ def read_toml(path: Path) -> TomlFile:
     if "\0" in text:
         raise InputError("is not UTF-8 text; save it as UTF-8", path)
     try:
-        content = tomllib.loads(text)
+        content = tomllib.loads(text + "\n\n")  # so that a fault in the last line has a number
     except (tomllib.TOMLDecodeError, RecursionError) as fault:
         place = re.search(r"at line (\d+)", str(fault))
-        hint = "".join(f"; {hint}" for start, hint in _HINTS.items() if start in str(fault))
+        hint = "".join(f"; {hint}" for sign, hint in _HINTS.items() if re.match(sign, str(fault)))
         raise InputError(f"not TOML: {fault}{hint}", path, place and int(place[1])) from None
     file = TomlFile(path, text, {})
     with file.blamed():

@@ -13,13 +13,17 @@ if TYPE_CHECKING:
     from cosim_replay.conversion.dispatch import convert as convert
     from cosim_replay.floorplans import floorplan as floorplan
     from cosim_replay.contract import check_manager as check_manager
+    from cosim_replay.gym.envs import ThermalEnv as ThermalEnv
+    from cosim_replay.gym.envs import ThermalVectorEnv as ThermalVectorEnv
     from cosim_replay.names import available as available
     from cosim_replay.options import Options as Options
+    from cosim_replay.reports.api import report as report
     from cosim_replay.result import Result as Result
     from cosim_replay.result import load_result as load_result
     from cosim_replay.runs import run as run
     from cosim_replay.runs import run_batch as run_batch
     from cosim_replay.sweeps.driver import sweep as sweep
+    from cosim_replay.training.train import train_3qutm as train_3qutm
     from cosim_replay.validation import validate as validate
 
 _HOMES = {
@@ -34,10 +38,14 @@ _HOMES = {
     "Options": "cosim_replay.options",
     "Result": "cosim_replay.result",
     "load_result": "cosim_replay.result",
+    "ThermalEnv": "cosim_replay.gym.envs",
+    "ThermalVectorEnv": "cosim_replay.gym.envs",
+    "train_3qutm": "cosim_replay.training.train",
     "run": "cosim_replay.runs",
     "run_batch": "cosim_replay.runs",
     "floorplan": "cosim_replay.floorplans",
     "sweep": "cosim_replay.sweeps.driver",
+    "report": "cosim_replay.reports.api",
     "fit": "cosim_replay.calibration",
     "validate": "cosim_replay.validation",
 }

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from cosim.thermal.stack import Block, Layer, Stack
@@ -35,7 +34,7 @@ def kind_of(name: str) -> str:
     return next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(name)), "other")
 
 
-def content_of(layer: Layer) -> str:
+def _content_of(layer: Layer) -> str:
     """`cores`, `banks`, `cores and logic` and so on."""
     kinds = {kind_of(block.name) for block in layer.blocks}
     return " and ".join(kind for kind in ("cores", "banks", "logic") if kind in kinds) or "layer"
@@ -43,15 +42,23 @@ def content_of(layer: Layer) -> str:
 
 def dies_of(stacks: Sequence[Stack]) -> tuple[Die, ...]:
     """In the order of the stacks' sources: from the board to the sink."""
-    layers = [(layer, stack) for stack in stacks for layer in stack.layers if layer.dissipates]
-    contents = [content_of(layer) for layer, _ in layers]
-    seen: Counter[str] = Counter()
+    return dies_in([stack.layers for stack in stacks])
+
+
+def dies_in(stacks: Sequence[Sequence[Layer]]) -> tuple[Die, ...]:
     dies = []
-    for content, (layer, stack) in zip(contents, layers, strict=True):
-        seen[content] += 1
-        label = f"{content} {seen[content]}" if contents.count(content) > 1 else content
-        dies.append(Die(label, layer.blocks, stack.width_m, stack.height_m))
-    return tuple(dies)
+    for layers in stacks:
+        width_m = max(block.right_m for layer in layers for block in layer.blocks)
+        height_m = max(block.top_m for layer in layers for block in layer.blocks)
+        hot = (layer for layer in layers if layer.dissipates)
+        dies += [Die(_content_of(layer), layer.blocks, width_m, height_m) for layer in hot]
+    labels = [die.label for die in dies]
+    return tuple(
+        replace(die, label=f"{die.label} {labels[: index + 1].count(die.label)}")
+        if labels.count(die.label) > 1
+        else die
+        for index, die in enumerate(dies)
+    )
 
 
 def draw_die(die: Die, ax: Axes, **style: Any) -> PolyCollection:

@@ -222,7 +222,11 @@ def test_failing_points_do_not_stop_the_others(study, cosim, tmp_path):
         duration_s = 0.01
         [[grid]]
         manager = ["mine.py:Faulty"]
-        seed = [0, 1, 2, 3]
+        seed = [0, 1, 2]
+        [[grid]]
+        manager = ["mine.py:Faulty"]
+        seed = [3, 4]
+        duration_s = 0.02
         [[grid]]
         manager = ["ondemnad", "mine.py:OneRun"]
         limit_c = [50, 75]
@@ -232,16 +236,16 @@ def test_failing_points_do_not_stop_the_others(study, cosim, tmp_path):
     """)
     done = cosim("sweep", study, "--out", tmp_path / "out", "--workers", 1)
     assert done.returncode == 0, done.stderr
-    assert "10 points, 0 reused, 7 failed" in done.stdout
+    assert "11 points, 0 reused, 7 failed" in done.stdout
     table = pd.read_parquet(tmp_path / "out" / "summary.parquet")
-    reasons = ["", "must lie between 1 and 4", "no twos", "worker process died"]
+    reasons = ["", "must lie between 1 and 4", "no twos", "worker process died", ""]
     reasons += ["did you mean 'ondemand'"] * 2 + ["", "", "no such file", "limit_c must lie"]
     for reason, row in zip(reasons, table.itertuples(), strict=True):
         assert reason in row.error if reason else pd.isna(row.error)
         assert pd.isna(row.energy_j) == bool(reason)
     # In a batch, this manager would give both points the first one's frequency.
     alone = cosim_replay.run(None, "fixed:ghz=3", limit_c=75, duration_s=0.01)
-    assert_is_the_run(table.iloc[7], alone.summary)
+    assert_is_the_run(table.iloc[8], alone.summary)
 
 
 def test_another_result_is_never_replaced(study, tmp_path):

@@ -2,7 +2,18 @@
 
 import typer
 
-from cosim_cli import comet, convert, floorplan, hotspot, listing, run, sweep, validate
+from cosim_cli import (
+    comet,
+    convert,
+    floorplan,
+    hotspot,
+    listing,
+    report,
+    run,
+    sweep,
+    train,
+    validate,
+)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 
@@ -19,5 +30,7 @@ app.command()(floorplan.floorplan)
 app.command()(convert.convert)
 app.add_typer(comet.app, name="comet")
 app.command()(sweep.sweep)
+app.add_typer(train.app, name="train")
+app.command()(report.report)
 app.command("list")(listing.list_names)
 app.command("hotspot", help=hotspot.SUMMARY)(lambda: None)  # for the list only: see entry.py

@@ -139,8 +139,9 @@ def _require_known(key: str) -> None:
     if dot and owner in _TYPES and owner not in _TEXT_KEYS:
         raise InputError(f"{owner} takes a list of values, or a range with from, to and step")
     if not dot and key not in _TYPES:
-        known = [f"platform.{key}"] if f"platform.{key}" in _CHIP_KEYS else [*_TYPES]
-        problem = unknown_name("key", key, known)
+        if f"platform.{key}" in _CHIP_KEYS:
+            raise InputError(f"unknown key '{key}'; did you mean 'platform.{key}'?")
+        problem = unknown_name("key", key, _TYPES)
         raise InputError(problem if "?" in problem else f'{problem}, or "manager.{key}"')
 
 
