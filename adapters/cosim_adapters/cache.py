@@ -1,5 +1,6 @@
 """Arrays that are slow to compute, kept under `$XDG_CACHE_HOME/cosim` by what they depend on."""
 
+import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from cosim.thermal.stack import Stack
 from cosim_adapters.files import write_atomically
 
 FORMAT_VERSION = 1
+_SLOW_SOURCES = 200  # from here on, a model takes several seconds
 _MODEL_ARRAYS = ("decay", "input_gain", "output_gain", "steady_state", "ambient_k", "error_k")
 
 
@@ -59,6 +61,8 @@ def cached_epoch_model(
     """`build_epoch_model`, done once for each input and each version of the thermal code."""
 
     def build() -> dict[str, NDArray[Any]]:
+        if (sources := sum(len(stack.sources) for stack in stacks)) > _SLOW_SOURCES:
+            logging.getLogger("cosim").info(f"building the thermal model of {sources} blocks, once")
         model = build_epoch_model(stacks, epoch_s, match, tolerance_k)
         return {name: np.asarray(getattr(model, name)) for name in _MODEL_ARRAYS}
 

@@ -39,8 +39,12 @@ class Method:
 
 def cheapest_method(circuit: Circuit, calls: int = 1, vectors: int = 1) -> Method:
     """The method for `calls` solves of `vectors` right-hand sides each."""
-    methods = _grid_methods(circuit, circuit.sheets) if circuit.sheets else _block_methods(circuit)
-    return min(methods, key=lambda method: method.cost_s(calls, vectors))
+    return min(methods(circuit), key=lambda method: method.cost_s(calls, vectors))
+
+
+def methods(circuit: Circuit) -> list[Method]:
+    """Every method that applies."""
+    return _grid_methods(circuit, circuit.sheets) if circuit.sheets else _block_methods(circuit)
 
 
 def _block_methods(circuit: Circuit) -> list[Method]:
@@ -53,13 +57,13 @@ def _block_methods(circuit: Circuit) -> list[Method]:
 
 def _grid_methods(circuit: Circuit, sheets: Sheets) -> list[Method]:
     (layers, rows, cols), nodes = sheets.shape, circuit.nodes
-    methods = []
+    found = []
     links = len(sheets.rim.layers) * (rows + cols) / 2
     setup_s = 1e-3 + 16 * links**3 * FLOP_S + 5e-8 * nodes
     call_s = 2e-4 + 1e-5 * layers + 2e-9 * links**2
     vector_s = nodes * (1e-8 + 4 * (rows + cols) * FLOP_S)
     if sheets.contrast == 1 and not circuit.flowing:
-        methods.append(Method(partial(SpectralSolver, sheets), setup_s, call_s, vector_s))
+        found.append(Method(partial(SpectralSolver, sheets), setup_s, call_s, vector_s))
     elif circuit.symmetric:
         rounds = min(4 + 11 * sqrt(sheets.contrast - 1), 400)
         iterative = partial(_conjugate_gradients, circuit, sheets)
@@ -68,7 +72,7 @@ def _grid_methods(circuit: Circuit, sheets: Sheets) -> list[Method]:
             0.0,
             rounds * (call_s + vector_s + 2 * BANDED_NODE_S * nodes),
         )
-        methods.append(Method(iterative, *costs))
+        found.append(Method(iterative, *costs))
 
     wall = layers * min(rows, cols)
     stored = nodes * (50 + 3 * layers * log2(1 + min(rows, cols)))
@@ -76,13 +80,13 @@ def _grid_methods(circuit: Circuit, sheets: Sheets) -> list[Method]:
         setup_s = 4e-6 * nodes + 20 * nodes * wall * layers * FLOP_S + 1e-8 * stored
         vector_s = 4 * stored * FLOP_S + 2e-8 * nodes
         direct = partial(_dissection, circuit, sheets)
-        methods.append(Method(direct, setup_s, 2e-7 * nodes + 1e-9 * stored, vector_s))
-    if not methods:
+        found.append(Method(direct, setup_s, 2e-7 * nodes + 1e-9 * stored, vector_s))
+    if not found:
         raise InputError(
             f"{layers} layers of {rows}x{cols} cells with coolant or one-way links are past the "
             f"limit of {MAX_FACTOR_BYTES >> 30} GiB for their factors; use a coarser grid"
         )
-    return methods
+    return found
 
 
 def _dense(circuit: Circuit, shift_per_s: float) -> Solver:
@@ -115,6 +119,7 @@ def _conjugate_gradients(circuit: Circuit, sheets: Sheets, shift_per_s: float) -
         direction = averaged(residual_w[None])[0]
         energy = first_energy = residual_w @ direction
         for _ in range(_MAX_ITERATIONS):
+            require_finite(energy)
             if energy <= _RESIDUAL**2 * first_energy:
                 return rise_k
             response_w = matrix(direction)
@@ -130,3 +135,8 @@ def _conjugate_gradients(circuit: Circuit, sheets: Sheets, shift_per_s: float) -
         )
 
     return lambda heat_w: np.array([solve_one(vector) for vector in heat_w])
+
+
+def require_finite(values: Floats) -> None:
+    if not np.isfinite(values).all():
+        raise AccuracyError("the result is not finite; check the units of power and sizes")

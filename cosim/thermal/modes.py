@@ -6,7 +6,7 @@ whose size does not depend on how stiff the circuit is.
 """
 
 from dataclasses import dataclass, replace
-from math import log10
+from math import ceil, log10
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from cosim.arrays import Floats
 from cosim.errors import AccuracyError
 from cosim.thermal.circuit import Circuit
-from cosim.thermal.linear import FLOP_S, Solver, cheapest_method
+from cosim.thermal.linear import FLOP_S, Solver, cheapest_method, require_finite
 from cosim.thermal.sparse import Sparse
 
 Numbers: TypeAlias = NDArray[Any]  # complex when the circuit is not symmetric
@@ -79,18 +79,24 @@ class Projector:
         krylov_s = self._method.cost_s(uses * blocks, inputs)
         krylov_s += uses * (orthogonalising_s + diagonalising_s)
         whole_s = uses * (8 if circuit.symmetric else 100) * circuit.nodes**3 * FLOP_S
-        self._whole = whole_s < krylov_s or circuit.nodes <= size
-        self.cost_s = whole_s if self._whole else krylov_s
-        self.size = circuit.nodes if self._whole else size
+        self.whole = whole_s < krylov_s or circuit.nodes <= size
+        self.cost_s = whole_s if self.whole else krylov_s
+        self.size = circuit.nodes if self.whole else size
 
-    def __call__(self, heat_w: Floats, tolerance_k: float) -> Modes:
-        """Modes for inputs within ±1 times each row of `heat_w`, to `tolerance_k` at any node."""
-        if self._whole:
+    def __call__(self, heat_w: Floats, tolerance_k: float, probe: Sparse | None = None) -> Modes:
+        """Modes for inputs within ±1 times each row of `heat_w`.
+
+        The tolerance holds at every node, or only where `probe` reads.
+        """
+        if self.whole:
             return whole_modes(self._circuit, heat_w)
+        if self._circuit.flowing:  # oscillating modes converge by fits and starts
+            tolerance_k /= 20
         self._solve = solve = self._solve or self._method.factorise(1 / self._pole_s)
         # With vectors scaled by √C, K is symmetric if G is, and inner products are plain.
         root = np.sqrt(self._circuit.capacity_j_k)
         start = solve(heat_w) * root
+        require_finite(start**2)
         lengths = np.linalg.norm(start, axis=1, keepdims=True).clip(1e-300)
         entry, block = _orthonormalise(start / lengths)
         entry *= lengths
@@ -98,7 +104,7 @@ class Projector:
             return Modes(np.ones(0), entry, np.ones((0, 0)), (block,))
 
         active, basis = [block], [(block / root).astype(np.float32)]
-        projected, progress = np.zeros((len(block), len(block))), _Progress()
+        projected, next_check = np.zeros((len(block), len(block))), 5
         while len(basis) <= _MAX_BLOCKS and len(projected) <= _MAX_MODES:
             image = solve(block * root)
             image *= root / self._pole_s
@@ -110,11 +116,13 @@ class Projector:
                     image -= overlap @ earlier
                     projected[last, stop - len(earlier) : stop] += overlap
             coupling, block = _orthonormalise(image)
-            if len(basis) >= progress.next_check or not len(block):
+            if len(basis) >= next_check or not len(block):
                 modes = replace(self._modes_of(projected, entry), basis=tuple(basis))
-                error_k = progress.error_k(self._test_response(modes), modes.basis)
-                if error_k < tolerance_k or not len(block):
+                error_k = self._error_k(modes, probe) if len(block) else 0.0
+                if error_k < tolerance_k:
                     return modes
+                # A block gains about a digit at best, and a check costs as much as several.
+                next_check += ceil(min(log10(error_k / tolerance_k), 3)) + len(basis) // 12
             projected = np.pad(projected, (0, len(block)))
             projected[last, last.stop :] = coupling
             active = [*(active[-1:] if self._circuit.symmetric else active), block]
@@ -130,37 +138,21 @@ class Projector:
         steady = entry @ into[: entry.shape[1]] / (1 - kept)
         return Modes((1 / kept - 1) / self._pole_s, steady, out_of, ())
 
-    def _test_response(self, modes: Modes) -> Floats:
-        """Basis coefficients at times across the horizon, after steps of every input."""
+    def _error_k(self, modes: Modes, probe: Sparse | None) -> float:
+        """What the newest blocks still add to responses to steps, across the horizon."""
         times = np.array(sorted({*np.geomspace(1, min(self._steps, 1e9), 12).round().tolist()}))
         scrambled = np.arange(1, len(times) * len(modes.steady) + 1).reshape(len(times), -1) ** 2
         signs = np.sign(np.sin(scrambled))
         settled = 1 - np.exp(-np.outer(times * self._step_s, modes.rate_per_s))
         tests = [settled * (signs @ modes.steady), settled * modes.steady.sum(axis=0)]
-        response: Floats = (np.concatenate(tests) @ modes.mixing).real
-        return response
-
-
-class _Progress:
-    """Judges a projection by how much its response has moved since an earlier one."""
-
-    def __init__(self) -> None:
-        self.next_check = 4
-        self._response: Floats | None = None
-        self._change_k = 0.0
-
-    def error_k(self, response: Floats, basis: tuple[Floats, ...]) -> float:
-        previous, self._response = self._response, response
-        self.next_check = len(basis) + 1 + len(basis) // 12
-        if previous is None:
-            return np.inf
-        change = response.copy()
-        change[:, : previous.shape[1]] -= previous
-        change_k = float(np.abs(_combine(change, basis)).max())
-        # The change measures the earlier error; the later is smaller by the rate of convergence.
-        rate = max(change_k / self._change_k, 0.3) if change_k < self._change_k else 1.0
-        self._change_k = change_k
-        return change_k * rate
+        coefficients = (np.concatenate(tests) @ modes.mixing).real
+        added_k = []
+        for block in modes.basis[:-3:-1]:
+            coefficients, own = np.split(coefficients, [-len(block)], axis=1)
+            field_k = _combine(own, (block,))
+            added_k.append(float(np.abs(probe(field_k) if probe else field_k).max()))
+        require_finite(np.array(added_k))
+        return max(added_k[0], added_k[1] / 10)
 
 
 def _combine(coefficients: Floats, basis: tuple[Floats, ...]) -> Floats:

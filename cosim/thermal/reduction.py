@@ -142,9 +142,10 @@ def _linear_network(stack: Stack, match: str | None) -> Network:
 
 
 def _modal_system(network: Network, heat_w: Floats, epoch_s: float, tolerance_k: float) -> _System:
-    modes = Projector(network.circuit, epoch_s, np.inf, len(heat_w))(heat_w, tolerance_k)
+    probe = network.source_sensors.probe
+    modes = Projector(network.circuit, epoch_s, np.inf, len(heat_w))(heat_w, tolerance_k, probe)
     decay = modes.decay(epoch_s, network.rules.backward_euler)
-    return _System(decay, modes.steady * (1 - decay), modes.seen_by(network.source_sensors.probe))
+    return _System(decay, modes.steady * (1 - decay), modes.seen_by(probe))
 
 
 def _truncate(

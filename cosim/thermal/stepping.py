@@ -30,6 +30,13 @@ def cheapest_stepping(
     circuit: Circuit, step_s: float, steps: int, backward_euler: bool = False, fields: int = 1
 ) -> Stepping:
     """The way to take `steps` steps of `fields` fields each."""
+    return min(ways(circuit, step_s, steps, backward_euler, fields), key=lambda way: way.cost_s)
+
+
+def ways(
+    circuit: Circuit, step_s: float, steps: int, backward_euler: bool, fields: int = 1
+) -> list[Stepping]:
+    """Every way that applies."""
     if backward_euler:
         method = cheapest_method(circuit, steps, fields)
 
@@ -37,12 +44,12 @@ def cheapest_stepping(
             solve, inertia_w_k = method.factorise(1 / step_s), circuit.capacity_j_k / step_s
             return lambda rise_k, heat_w: solve(heat_w + inertia_w_k * rise_k)
 
-        return Stepping(prepare, method.cost_s(steps, fields))
+        return [Stepping(prepare, method.cost_s(steps, fields))]
 
     nodes, uses = circuit.nodes, steps * fields
     projector = Projector(circuit, step_s, 1, inputs=1, uses=uses)
     dense_s = (12 if circuit.symmetric else 110) * nodes**3 * FLOP_S + uses * 1e-9 * nodes**2
-    ways = [
+    found = [
         Stepping(partial(_dense, circuit, step_s), dense_s),
         Stepping(partial(_krylov, circuit, step_s, steps, projector), projector.cost_s),
     ]
@@ -50,8 +57,8 @@ def cheapest_stepping(
         reach = step_s * _fastest_rate_per_s(circuit)
         products = uses * (4 + 3.2 * sqrt(reach))
         cost_s = products * (3e-5 + 1.2 * BANDED_NODE_S * nodes) + 2e-7 * nodes
-        ways.append(Stepping(partial(_chebyshev, circuit, step_s, reach), cost_s))
-    return min(ways, key=lambda way: way.cost_s)
+        found.append(Stepping(partial(_chebyshev, circuit, step_s, reach), cost_s))
+    return found
 
 
 def _dense(circuit: Circuit, step_s: float) -> Stepper:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosim.arrays import Floats
-from cosim.errors import AccuracyError, SettingError
+from cosim.errors import SettingError
+from cosim.thermal.linear import require_finite
 from cosim.thermal.network import Network
 from cosim.thermal.rim import build_rim
 
@@ -65,8 +66,3 @@ def checked_power_w(network: Network, power_w: Floats, dimensions: int) -> Float
     if not np.isfinite(power_w).all():
         raise SettingError("power must be finite")
     return power_w
-
-
-def require_finite(temperature_k: Floats) -> None:
-    if not np.isfinite(temperature_k).all():
-        raise AccuracyError("the result is not finite; check the units of power and sizes")

@@ -11,12 +11,12 @@ from cosim.arrays import Floats
 from cosim.errors import ThermalRunawayError
 from cosim.thermal.integrators import ByFields, ByModes, ByRestarts, Integrator, Rows
 from cosim.thermal.leakage import RUNAWAY_K, Leakage
-from cosim.thermal.linear import FLOP_S
+from cosim.thermal.linear import FLOP_S, require_finite
 from cosim.thermal.modes import Projector
 from cosim.thermal.network import Network
 from cosim.thermal.stack import require_positive
 from cosim.thermal.stepping import cheapest_stepping
-from cosim.thermal.temperatures import Temperatures, checked_power_w, named_start_k, require_finite
+from cosim.thermal.temperatures import Temperatures, checked_power_w, named_start_k
 
 _MAX_BASIS_BYTES = 3 * 2**29
 _HOT_K = 400.0  # sets the scale of leakage, for the accuracy of a projection
@@ -48,10 +48,11 @@ class PowerSummary:
     def patterns_w(self) -> Floats:
         """Few orthogonal patterns that, with weights within ±1, lead from the mean to any row."""
         if self.few_rows_w is None:
-            return np.diag(self.swing_w).compress(self.swing_w > 0, axis=0)
+            each_w: Floats = np.diag(self.swing_w)[self.swing_w > 0]
+            return each_w
         weights, sizes_w, axes = np.linalg.svd(self.few_rows_w - self.mean_w, full_matrices=False)
         patterns_w: Floats = (np.abs(weights).max(axis=0) * sizes_w)[:, None] * axes
-        return patterns_w[sizes_w > 1e-10 * np.abs(self.few_rows_w).max()]
+        return patterns_w[: np.count_nonzero(sizes_w > 1e-10 * np.abs(self.few_rows_w).max())]
 
 
 def transient(
@@ -83,7 +84,7 @@ def stream(
     """`transient` in constant memory, over chunks of (rows, sources)."""
     require_positive("transient", step=step_s)
     named_k = named_start_k(network, start_k)
-    _, prepare = min(_ways(network, summary, step_s, named_k, leakage), key=lambda way: way[0])
+    _, prepare = min(ways(network, summary, step_s, named_k, leakage), key=lambda way: way[0])
     integrator, sources_k = prepare(), named_k[list(network.stack.source_nodes)]
     for chunk in chunks:
         for power_w in np.array_split(chunk, ceil(len(chunk) / integrator.rows_at_once)):
@@ -113,7 +114,7 @@ def _with_leakage(
     )
 
 
-def _ways(
+def ways(
     network: Network, power: PowerSummary, step_s: float, named_k: Floats, leakage: Leakage | None
 ) -> Iterator[tuple[float, Callable[[], Integrator]]]:
     """Each method that applies, with its estimated seconds."""

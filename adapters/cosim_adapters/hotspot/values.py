@@ -3,7 +3,6 @@
 from collections import deque
 from pathlib import Path
 
-from cosim.thermal.stack import require_positive
 from cosim_adapters.hotspot.text import Line, read_lines
 
 
@@ -30,8 +29,8 @@ class Values:
         value = self.line.value(0, what)
         if self.line.fields[1:2] and self.line.fields[1].isdigit():
             raise self.line.error(f"{what} must be one number, with a decimal point and no commas")
-        with self.line.blamed():
-            require_positive(what, it=value)
+        if value <= 0:
+            raise self.line.error(f"{what} must be positive, not {value:g}")
         return value
 
     def choice(self, what: str, meanings: dict[str, bool]) -> bool:
