@@ -16,6 +16,7 @@ from cosim_adapters.hotspot.traces import format_header, format_rows
 
 _EPOCH_S = 1e-3
 _FILLERS = ("X1", "X2", "X3")
+_SPECK = "1e-06\t1e-06\t0\t0"  # CoMeT refuses a block without area
 _COMET_PARTS = "fpu rbb ren mmu other iw fpiw rob irf fprf calu ialu btb bp lq sq dc id ib ic l2 l3"
 
 
@@ -69,12 +70,12 @@ def _write_stack(stack: Stack, folder: Path, name: str, seen_as: str, **more: ob
 
 
 def _add_missing_fillers(stack: Stack, folder: Path, name: str) -> None:
-    """CoMeT's power trace has three fillers in each 2.5D layer, even where one has no area."""
+    """CoMeT's power trace has three fillers in each 2.5D layer; a speck stands for a spare one."""
     for number, layer in enumerate(stack.layers):
         if layer.dissipates:
             present = {block.name for block in layer.blocks}
             with (folder / f"{name}_{number}.flp").open("a", encoding="utf-8") as floorplan:
-                floorplan.writelines(f"{x}\t0\t0\t0\t0\n" for x in _FILLERS if x not in present)
+                floorplan.writelines(f"{x}\t{_SPECK}\n" for x in _FILLERS if x not in present)
 
 
 def _comet_config(design: Design, platform: Platform, folder: str) -> str:

@@ -96,8 +96,10 @@ def plot_peaks(runs: Sequence[Result | Timeline], ax: Axes) -> Axes:
     timelines = list(map(timeline_of, runs))
     for index, run in enumerate(timelines):
         time_ms, (peak_c,) = _series(run, "peak_c")
-        style = {"linewidth": 1, "linestyle": ["-", ":", "-."][index // 10 % 3]}
-        ax.plot(*thinned(time_ms, peak_c), label=plain_text(run.label), **style)
+        dashes = ["-", ":", "-."][index // 10 % 3]  # there are ten colours
+        ax.plot(
+            *thinned(time_ms, peak_c), linestyle=dashes, linewidth=1, label=plain_text(run.label)
+        )
     for limit_c in {run.limit_c for run in timelines if run.limit_c is not None}:
         ax.axhline(limit_c, color="black", linestyle="--", linewidth=0.8)
     ax.set(xlabel="Time, ms", ylabel="Hottest block, °C", xlim=(0, None))

@@ -106,7 +106,7 @@ def _imported(
     plans = Path(floorplans) if floorplans else None
     if path.is_dir() and any(path.glob("sim.cfg*")) and not platform:
         refuse_options("a result folder, which has its own", {"epoch-ms": epoch_ms})
-        return imported.recording_report(read_recording(path, plans), limit_c)
+        return imported.recording_report(read_recording(path, plans, as_logged=True), limit_c)
     if platform:
         refuse_options("a trace with --platform", {"floorplans": plans})
         dies = dies_of(load_platform(platform).stacks)

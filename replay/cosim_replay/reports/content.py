@@ -41,7 +41,7 @@ class Report:
             for key in self.swept:
                 if charts.with_measures(table)[key].nunique() > 1:
                     figures[f"setting-{key}"] = charts.plot_setting(table, key)
-        if table.filter(charts.ENERGY_PARTS).sum().sum() > 0:
+        if table.filter(list(charts.ENERGY_PARTS)).sum().sum() > 0:
             bars = min(table["manager"].nunique(), 30)
             figures["energy"] = _alone(1.2 + 0.3 * bars)
             charts.plot_energy(table, figures["energy"].axes[0])

@@ -102,7 +102,7 @@ def _layers(run: Timeline, frames: Frames) -> tuple[Figure, Callable[[int], list
             dots.set_data(*centres_mm[sleeping].T)
         moment = f"{frames.ends_ms[frame]:,.6g} ms, peak {np.nanmax(temperature_c):.2f} °C"
         title.set_text(
-            f"{plain_text(run.title, 90)}\n{moment}{'; dots sleep' * bool(asleep.any())}"
+            f"{plain_text(run.title, 90)}\n{moment}{'; dotted banks sleep' * bool(asleep.any())}"
         )
         return []
 

@@ -45,7 +45,10 @@ def recording_report(recording: Recording, limit_c: float | None) -> Report:
     if (total_w := recording.logged_total_w) is not None:
         columns["total_power_w"] = np.where(_logged(total_w), np.nansum(total_w, axis=1), np.nan)
         facts |= _energy_j(recording, total_w)
-        notes.append("Power and energy are as the simulator logged them for HotSpot.")
+        notes.append(
+            "Power and temperatures are as the simulator logged them, with any faults of its own;"
+            " `cosim run` replays the folder without those."
+        )
     if logged_c is None or not _logged(logged_c).any():
         notes.append("The folder holds no valid temperatures.")
     else:

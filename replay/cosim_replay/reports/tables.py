@@ -100,7 +100,7 @@ def _sweep_tables(report: Report) -> list[Table]:
     )
     ranked = runs.sort_values(["keeps_limit", "speed_gips"], ascending=False, kind="stable")
     found = [
-        _table("Each manager's means, and its highest peak.", means, list(means)),
+        _table("Each manager's means, and its highest peak.", means, list(means.columns)),
         _table("Points that failed.", errors, ["points", "first", "error"]),
         _table(
             "Points by speed, with those that break the limit last.",
