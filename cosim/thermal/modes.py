@@ -83,11 +83,8 @@ class Projector:
         self.cost_s = whole_s if self.whole else krylov_s
         self.size = circuit.nodes if self.whole else size
 
-    def __call__(self, heat_w: Floats, tolerance_k: float, probe: Sparse | None = None) -> Modes:
-        """Modes for inputs within ±1 times each row of `heat_w`.
-
-        The tolerance holds at every node, or only where `probe` reads.
-        """
+    def __call__(self, heat_w: Floats, tolerance_k: float) -> Modes:
+        """Modes for inputs within ±1 times each row of `heat_w`, to `tolerance_k` at any node."""
         if self.whole:
             return whole_modes(self._circuit, heat_w)
         if self._circuit.flowing:  # oscillating modes converge by fits and starts
@@ -104,7 +101,7 @@ class Projector:
             return Modes(np.ones(0), entry, np.ones((0, 0)), (block,))
 
         active, basis = [block], [(block / root).astype(np.float32)]
-        projected, next_check = np.zeros((len(block), len(block))), 5
+        projected, judge, next_check = np.zeros((len(block), len(block))), _Judge(), 4
         while len(basis) <= _MAX_BLOCKS and len(projected) <= _MAX_MODES:
             image = solve(block * root)
             image *= root / self._pole_s
@@ -118,11 +115,13 @@ class Projector:
             coupling, block = _orthonormalise(image)
             if len(basis) >= next_check or not len(block):
                 modes = replace(self._modes_of(projected, entry), basis=tuple(basis))
-                error_k = self._error_k(modes, probe) if len(block) else 0.0
+                error_k = (
+                    judge.error_k(self._test_response(modes), modes.basis) if len(block) else 0
+                )
                 if error_k < tolerance_k:
                     return modes
                 # A block gains about a digit at best, and a check costs as much as several.
-                next_check += ceil(min(log10(error_k / tolerance_k), 3)) + len(basis) // 12
+                next_check += ceil(min(log10(error_k / tolerance_k), 2)) + len(basis) // 12
             projected = np.pad(projected, (0, len(block)))
             projected[last, last.stop :] = coupling
             active = [*(active[-1:] if self._circuit.symmetric else active), block]
@@ -138,21 +137,32 @@ class Projector:
         steady = entry @ into[: entry.shape[1]] / (1 - kept)
         return Modes((1 / kept - 1) / self._pole_s, steady, out_of, ())
 
-    def _error_k(self, modes: Modes, probe: Sparse | None) -> float:
-        """What the newest blocks still add to responses to steps, across the horizon."""
-        times = np.array(sorted({*np.geomspace(1, min(self._steps, 1e9), 12).round().tolist()}))
+    def _test_response(self, modes: Modes) -> Floats:
+        """Basis coefficients at times across the horizon, after steps of every input."""
+        times = np.array(sorted({*np.geomspace(1, min(self._steps, 1e8), 14).round().tolist()}))
         scrambled = np.arange(1, len(times) * len(modes.steady) + 1).reshape(len(times), -1) ** 2
         signs = np.sign(np.sin(scrambled))
         settled = 1 - np.exp(-np.outer(times * self._step_s, modes.rate_per_s))
         tests = [settled * (signs @ modes.steady), settled * modes.steady.sum(axis=0)]
-        coefficients = (np.concatenate(tests) @ modes.mixing).real
-        added_k = []
-        for block in modes.basis[:-3:-1]:
-            coefficients, own = np.split(coefficients, [-len(block)], axis=1)
-            field_k = _combine(own, (block,))
-            added_k.append(float(np.abs(probe(field_k) if probe else field_k).max()))
-        require_finite(np.array(added_k))
-        return max(added_k[0], added_k[1] / 10)
+        response: Floats = (np.concatenate(tests) @ modes.mixing).real
+        require_finite(response)
+        return response
+
+
+class _Judge:
+    """Estimates a projection's error in two ways, since either can be fooled alone."""
+
+    def __init__(self) -> None:
+        self._earlier: tuple[Floats, int] = np.zeros((1, 0)), 0
+
+    def error_k(self, response: Floats, basis: tuple[Floats, ...]) -> float:
+        (earlier, blocks), self._earlier = self._earlier, (response, len(basis))
+        newest_k = np.abs(_combine(response[:, -len(basis[-1]) :], basis[-1:])).max()
+        # The change since the last check is that one's error, which has shrunk since.
+        change = response.copy()
+        change[:, : earlier.shape[1]] -= earlier
+        shrunk = 0.5 ** min(len(basis) - blocks, 3)
+        return float(max(newest_k, shrunk * np.abs(_combine(change, basis)).max()))
 
 
 def _combine(coefficients: Floats, basis: tuple[Floats, ...]) -> Floats:

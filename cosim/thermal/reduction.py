@@ -59,31 +59,34 @@ def reduce_stack(stack: Stack, epoch_s: float, match: str | None, tolerance_k: f
     steady_k_w = network.source_sensors(solve(per_watt))
     test_w = TEST_RISE_K / np.diag(steady_k_w)
     test_w *= max(1.0, JOINT_TEST_RISE_K / (test_w @ steady_k_w).max())
-    full = _modal_system(network, test_w[:, None] * per_watt, epoch_s, tolerance_k / 4)
 
     random = np.random.default_rng(0)
     # Noise first, then patterns that are held, as a manager's decisions are.
     levels = random.random((_TEST_EPOCHS, sources))
     levels[_TEST_EPOCHS // 2 :] = np.repeat(levels[: _TEST_EPOCHS // 20], 10, axis=0)
-    held = levels[: len(_SETTLING_EPOCHS)]
+    held, checked = levels[: len(_SETTLING_EPOCHS)], levels[:_CHECKED_EPOCHS]
+    stepped_k = _step_network(network, checked * test_w, epoch_s)
 
     def responses_k(system: _System) -> Floats:
         settling_k = held @ system.steady @ system.outputs - system.remaining(held)
         return np.concatenate([system.run(levels), settling_k])
 
-    # Half of the tolerance is left for longer runs, the first stage and a start state.
-    small, error_k = _truncate(full, responses_k, tolerance_k / 2)
-    model = _as_model(small, test_w, network, epoch_s, match)
-    steady_error_k = (held * test_w) @ (model.steady_state @ model.output_gain - steady_k_w)
-    power_w = levels[:_CHECKED_EPOCHS] * test_w
-    stepped_error_k = small.run(levels[:_CHECKED_EPOCHS]) - _step_network(network, power_w, epoch_s)
-    error_k = max(error_k, np.abs(steady_error_k).max(), np.abs(stepped_error_k).max())
-    if not error_k <= tolerance_k:
-        raise AccuracyError(
-            f"the reduced thermal model is off by {error_k:.2g} K, "
-            f"more than the tolerance of {tolerance_k:g} K"
+    # Part of the tolerance is left for longer runs and for a start state.
+    for aim_k in (tolerance_k / 2, tolerance_k / 10):
+        full = _modal_system(network, test_w[:, None] * per_watt, epoch_s, aim_k / 3)
+        small, error_k = _truncate(full, responses_k, aim_k)
+        settled_k = held @ (small.steady @ small.outputs - test_w[:, None] * steady_k_w)
+        error_k = max(
+            error_k, np.abs(settled_k).max(), np.abs(small.run(checked) - stepped_k).max()
         )
-    return replace(model, error_k=float(error_k))
+        if error_k <= 0.7 * tolerance_k:
+            return replace(
+                _as_model(small, test_w, network, epoch_s, match), error_k=float(error_k)
+            )
+    raise AccuracyError(
+        f"the reduced thermal model is off by {error_k:.2g} K, "
+        f"too much for a tolerance of {tolerance_k:g} K"
+    )
 
 
 def free_response(
@@ -142,10 +145,9 @@ def _linear_network(stack: Stack, match: str | None) -> Network:
 
 
 def _modal_system(network: Network, heat_w: Floats, epoch_s: float, tolerance_k: float) -> _System:
-    probe = network.source_sensors.probe
-    modes = Projector(network.circuit, epoch_s, np.inf, len(heat_w))(heat_w, tolerance_k, probe)
+    modes = Projector(network.circuit, epoch_s, np.inf, len(heat_w))(heat_w, tolerance_k)
     decay = modes.decay(epoch_s, network.rules.backward_euler)
-    return _System(decay, modes.steady * (1 - decay), modes.seen_by(probe))
+    return _System(decay, modes.steady * (1 - decay), modes.seen_by(network.source_sensors.probe))
 
 
 def _truncate(

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -36,11 +37,17 @@ STACKS = {
 }
 
 
-def exactly(stack, epoch_s, power_w, start_k):
+@cache
+def modes_of(stack):
     """The full network through SciPy's dense eigensolver."""
     network = build_network(stack)
+    circuit = network.circuit
+    return *eigh(circuit.conductance.dense(), np.diag(circuit.capacity_j_k)), network
+
+
+def exactly(stack, epoch_s, power_w, start_k):
+    rate, shapes, network = modes_of(stack)
     capacity = network.circuit.capacity_j_k
-    rate, shapes = eigh(network.circuit.conductance.dense(), np.diag(capacity))
     state = (network.spread(start_k - stack.ambient_k) * capacity) @ shapes
     states = []
     for target in network.heating(power_w) @ shapes / rate:
@@ -114,3 +121,16 @@ def test_recorded_power_gives_comets_recorded_temperatures(shared, run):
         cores_w = CORE_LEAKAGE(cores_k) * np.round(vdd / 1.2, 1)
         state = model.step(state, dynamic_w + np.append(BANK_LEAKAGE(banks_k) * modes, cores_w))
         assert model.temperature_k(state) - 273.15 == pytest.approx(recorded_c, abs=0.05)
+
+
+@pytest.mark.parametrize("epoch_s", [1e-5, 2.5e-4, 1e-2, 1.0])
+@pytest.mark.parametrize("stack", [core_die(), flat_memory()])
+def test_held_power_is_followed_until_it_settles_at_any_epoch(stack, epoch_s):
+    model, power_w = build_epoch_model([stack], epoch_s), np.linspace(0, 1, len(stack.sources))
+    rate, shapes, network = modes_of(stack)
+    epochs = np.geomspace(1, 1e9, 40).round()[:, None]
+    found = power_w @ model.steady_state * (1 - model.decay**epochs)
+    expected = network.heating(power_w) @ shapes / rate * -np.expm1(-rate * epoch_s * epochs)
+    assert (
+        np.abs(found @ model.output_gain - expected @ network.source_sensors(shapes.T)).max() < 0.01
+    )
