@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self, TypeVar, cast
 from cosim.errors import SettingError
 from cosim.managers.api import Setup
 from cosim.managers.compiled import Compiled, note_once
+from cosim.managers.groups import cores_lie_on_memory
 from cosim.managers.stand_in import StandIn
 from cosim.managers.tuned import TUNED
 from cosim.platform import LOW_POWER_COSTS, Platform
@@ -49,9 +50,9 @@ class Baseline(Compiled):
         return {f.name: f.metadata["untuned"] for f in fields(cls) if "untuned" in f.metadata}
 
     def on(self, platform: Platform) -> Self:
-        """A copy with every parameter filled in. A manager with one tuning uses it everywhere."""
-        values = self.untuned()
-        if self.form == "tuned" and (tunings := TUNED.get(self.name)):
+        """A copy with every parameter filled in. Tunings hold only where cores lie on memory."""
+        values, tunings = self.untuned(), TUNED.get(self.name)
+        if self.form == "tuned" and tunings and cores_lie_on_memory(platform):
             values |= tunings.get(nearest_tuning(platform), next(iter(tunings.values())))
         return replace(self, **{k: v for k, v in values.items() if getattr(self, k) is None})
 

@@ -5,15 +5,16 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import product
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from cosim.arrays import Bools
 from cosim.managers import tuned
 from cosim.managers.baseline import Baseline
 from cosim.platform import LOW_POWER_COSTS
@@ -28,18 +29,19 @@ from trace_samples.workloads import names_in
 
 LIMITS_C = (75.0, 70.0, 65.0)
 OVERSHOOT_COST_PER_K = 0.5  # as a share of time: ten times what a kelvin of margin costs
-_TUNING_WINDOWS = 3  # of settling; reports settle in full
+_TUNING_WINDOWS = 2  # of settling; reports settle in full
+_HOPELESS = 0.02  # a rival this far behind is spared the remaining workloads
 
-_MARGINS_K = (-0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 6.0)
+_MARGINS_K = (-1.0, -0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 6.0)
 _BIASES = (0.0, 0.1, 0.3, 1.0, 3.0)
 LADDERS: dict[str, dict[str, Sequence[Any]]] = {
     "coremem": {
         "margin_k": _MARGINS_K,
         "core_gap_k": (0.0, 2.5, 5.0, 7.5, 10.0, 12.5, 15.0),
-        "trigger_k": (1.0, 2.0, 4.0, 8.0, 16.0),
+        "trigger_k": (0.5, 1.0, 2.0, 4.0, 8.0, 16.0),
         "window": (1, 2, 5, 10),
         "step_k": (0.1, 0.25, 0.5, 1.0, 2.0),
-        "step_share": (0.015, 0.03, 0.06, 0.125, 0.25, 0.5),
+        "step_share": (0.015, 0.03, 0.06, 0.125, 0.25, 0.5, 1.0),
         "unit": ("channel", "bank"),
     },
     "fastcool": {
@@ -68,6 +70,8 @@ LADDERS: dict[str, dict[str, Sequence[Any]]] = {
 # These cannot hold 16 cores under any of the limits, and do not feel the low-power costs.
 CORES_ONLY = ("tpava", "tsp")
 
+Places: TypeAlias = tuple[int, ...]  # on each of a manager's ladders
+
 
 class Case(NamedTuple):
     workload: str
@@ -89,7 +93,8 @@ def measure(case: Case, manager: str, **settling: int) -> pd.DataFrame:
         pass
     run_c = [summarise(simulation, index, manager).peak_c for index in range(len(points))]
     rows = pd.DataFrame(settle_batch(experiment.chip, points, named, **settling), dtype=float)
-    rows["over_k"] = (np.fmax(run_c, rows["settled_peak_c"].fillna(np.inf)) - LIMITS_C).clip(0)
+    peak_c = np.maximum(run_c, rows["settled_peak_c"].fillna(np.inf).to_numpy())
+    rows["over_k"] = np.maximum(peak_c - LIMITS_C, 0)
     return rows.assign(limit_c=LIMITS_C, manager=manager, **case._asdict())
 
 
@@ -98,38 +103,49 @@ def _baseline(name: str) -> type[Baseline]:
     return found
 
 
-def _search(name: str, cases: list[Case], guesses: list[dict[str, Any]], tries: int) -> Any:
+def _search(
+    name: str, cases: list[Case], guesses: list[dict[str, Any]], tries: int
+) -> dict[str, Any]:
     """Climb from the best guess, moving one or two parameters along their ladders at a time."""
     ladders, rng = LADDERS[name], np.random.default_rng(0)
-    counted = [
-        (measure(case, "fixed:ghz=1")["over_k"] == 0) | (name not in CORES_ONLY) for case in cases
-    ]
+
+    def values(places: Places) -> dict[str, Any]:
+        return {key: ladders[key][at] for key, at in zip(ladders, places, strict=True)}
 
     @cache
-    def cost(places: tuple[int, ...]) -> float:
-        text = ",".join(
-            f"{key}={ladders[key][at]}" for key, at in zip(ladders, places, strict=True)
-        )
-        rows = pd.concat(
-            measure(case, f"{name}:{text}", windows=_TUNING_WINDOWS)[mask]
-            for case, mask in zip(cases, counted, strict=True)
-        )
-        time = np.log(rows["sustained_response_s"].fillna(np.inf)).mean()
-        return float(time + OVERSHOOT_COST_PER_K * rows["over_k"].mean())
+    def cost(places: Places, case: Case) -> float:
+        text = ",".join(f"{key}={value}" for key, value in values(places).items())
+        rows = measure(case, f"{name}:{text}", windows=_TUNING_WINDOWS)
+        time = np.log(rows["sustained_response_s"].fillna(np.inf))
+        each = time + OVERSHOOT_COST_PER_K * rows["over_k"]
+        return float(each.where(_frequency_suffices(case) | (name not in CORES_ONLY), 0).mean())
+
+    def better(best: Places, rival: Places) -> Places:
+        lead = 0.0
+        for case in cases:
+            lead += cost(best, case) - cost(rival, case)
+            if lead < -_HOPELESS:
+                break
+        return rival if lead > 0 else best
 
     starts = [tuple(ladders[key].index(guess[key]) for key in ladders) for guess in guesses]
-    best, last = min(starts, key=cost), np.array(list(map(len, ladders.values()))) - 1
+    best, tried = reduce(better, starts), set(starts)
+    last = np.array(list(map(len, ladders.values()))) - 1
     for _ in range(50 * tries):
-        if cost.cache_info().currsize >= tries:
-            break
         moves = np.zeros(len(best), int)
         moves[rng.integers(len(best), size=2)] = rng.choice([-2, -1, -1, 0, 1, 1, 2], 2)
-        best = min(best, tuple(np.clip(best + moves, 0, last).tolist()), key=cost)
-    values = {key: ladders[key][at] for key, at in zip(ladders, best, strict=True)}
-    print(
-        f"{name} {cases[0][1:]}: cost {cost(starts[0]):.3f} → {cost(best):.3f} {values}", flush=True
-    )
-    return values
+        if len(tried) < tries:
+            tried.add(rival := tuple(np.clip(best + moves, 0, last).tolist()))
+            best = better(best, rival)
+    before, after = (np.mean([cost(at, case) for case in cases]) for at in (starts[0], best))
+    print(name, *cases[0][1:], f"cost {before:.3f} → {after:.3f}", values(best), flush=True)
+    return values(best)
+
+
+@cache
+def _frequency_suffices(case: Case) -> Bools:
+    """For each limit, whether the lowest frequency keeps it with every bank awake."""
+    return np.asarray(measure(case, "fixed:ghz=1")["over_k"] == 0)
 
 
 def tune(names: Sequence[str], tries_per_parameter: int) -> None:
@@ -141,7 +157,7 @@ def tune(names: Sequence[str], tries_per_parameter: int) -> None:
         targets = list(product((4, 16), LOW_POWER_COSTS))
         for cores, lpm in targets[:1] if name in CORES_ONLY else targets:
             platform = f"3d-{cores}core"
-            workloads = [*names_in("training", cores), "synthetic-mix:seed=1"]
+            workloads = ["synthetic-mix:seed=1", *names_in("training", cores)]
             cases = [Case(workload, platform, lpm) for workload in workloads]
             guesses.append(_search(name, cases, guesses, tries_per_parameter * len(LADDERS[name])))
             table[name][f"{platform} {lpm}"] = guesses[-1]
@@ -185,7 +201,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=["tune", "report"])
     parser.add_argument("--manager", action="append", choices=list(LADDERS))
-    parser.add_argument("--tries", type=int, default=10, help="for each parameter, in tuning")
+    parser.add_argument("--tries", type=int, default=8, help="for each parameter, in tuning")
     parser.add_argument("--recordings", nargs="+", default=[], help="result folders, to report on")
     given = parser.parse_args()
     names = given.manager or list(LADDERS)
