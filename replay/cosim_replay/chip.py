@@ -3,15 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from cosim_adapters.cache import cached_epoch_model
-
 from cosim.arrays import Floats
 from cosim.epoch.power import PowerModel
 from cosim.platform import Platform
 from cosim.sensors import IDEAL, Sensors
 from cosim.thermal.epoch_model import EpochModel
-
-ZERO_C_K = 273.15
+from cosim.units import ZERO_C_K
+from cosim_adapters.cache import cached_epoch_model
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,12 @@ MANAGERS = {
         "cosim_replay.planning.best_static:best_static",
         "the fastest fixed frequency and sleeping banks that keep the limit",
     ),
-    "horizon": Entry("cosim.managers.horizon.manager:Horizon", "model-predictive control"),
+    "horizon": Entry(
+        "cosim_replay.horizon:horizon", "model-predictive control of frequencies, banks and mapping"
+    ),
+    "optimum": Entry(
+        "cosim_replay.planning.optimum:optimum", "a yardstick: the best found with the future known"
+    ),
     "recorded": Entry("cosim_replay.managers:recorded", "the decisions of a recorded run"),
     "ondemand": Entry(
         "cosim.managers.ondemand:Ondemand", "CoMeT's DVFS governor with its throttle"

@@ -46,6 +46,7 @@ def settle_batch(
     rounds = math.ceil(_WINDOW_S / min(point.workload.recorded_s for point in points))
     simulation = Simulation(chip, points, rounds=rounds, decision_us=manager.decision_us)
     runs, moving = simulation.state.runs, dict(enumerate(points))
+    passes = np.zeros((len(points), 3))
     for window in range(windows):
         simulation.restart(np.array(list(moving)), list(moving.values()))
         for _ in simulation.epochs(manager, name):
@@ -56,27 +57,28 @@ def settle_batch(
                 raise fault
             last = simulation.heat.modes[index, : len(modes)]
             jump = _periodic(chip, modes, last, runs[index]["epochs"]) - modes
-            if fault or np.abs(jump @ chip.thermal.output_gain).max() < _SETTLED_K:
+            steady = np.abs(jump @ chip.thermal.output_gain).max() < _SETTLED_K
+            # A manager that switches never repeats itself exactly, so later windows are averaged.
+            count = max(window + 2 - _UNDAMPED_WINDOWS, 1)
+            passes[index] += (_one_pass(runs[index], rounds) - passes[index]) / max(count - 1, 1)
+            if fault or steady:
                 del moving[index]
                 continue
-            # A manager that switches never repeats itself exactly, so later jumps are averaged.
-            modes = modes + jump / max(window + 2 - _UNDAMPED_WINDOWS, 1)
+            modes = modes + jump / count
             start = Start("settled", modes, chip.ambient_c + modes @ chip.thermal.output_gain)
             moving[index] = replace(point, start=start)
         if not moving:
             break
-    return [_one_pass(run, rounds) for run in runs]
+    return [
+        Settled(None, None, None, None) if run["fault"] else Settled(float(run["highest_c"]), *mean)
+        for run, mean in zip(runs, passes.tolist(), strict=True)
+    ]
 
 
-def _one_pass(run: Records, rounds: int) -> Settled:
-    if run["fault"]:
-        return Settled(None, None, None, None)
-    return Settled(
-        float(run["highest_c"]),
-        float(run["time_s"] / rounds),
-        float(run["response_sum_s"] / run["exits"]),
-        float(run["energy_split_j"].sum() / rounds),
-    )
+def _one_pass(run: Records, rounds: int) -> Floats:
+    """Its makespan, mean response time and energy."""
+    response_s = run["response_sum_s"] / max(run["exits"], 1)
+    return np.array([run["time_s"] / rounds, response_s, run["energy_split_j"].sum() / rounds])
 
 
 def _periodic(chip: Chip, first: Floats, last: Floats, epochs: int) -> Floats:

@@ -1,28 +1,24 @@
 """The closed loop. Every interface steps it; a single run is a batch of one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from cosim.arrays import Floats, Ints
-from cosim.epoch.actuation import Actuators, Requests, actuate
+from cosim.epoch.actuation import Actuators, actuate
 from cosim.epoch.heat import Heat, conduct
-from cosim.epoch.observation import observe
 from cosim.epoch.power import dissipate
-from cosim.epoch.state import State
 from cosim.epoch.tally import read_temperatures, tally
-from cosim.errors import CosimError, ManagerError, SettingError
+from cosim.errors import SettingError
 from cosim.jit import bind
-from cosim.managers.api import Decision, Manager, Setup, TaskInfo
-from cosim.sensors import IDEAL, Readings
+from cosim.managers.api import Decision, Setup, TaskInfo
 from cosim.workload.library import missing_knobs, pack
 from cosim.workload.program import Workload
 from cosim.workload.scheduling import Queue, admit_first_tasks, run_tasks
 from cosim_replay.chip import Chip
-from cosim_replay.faults import describe_exception, describe_fault
+from cosim_replay.loop import Loop
 
 ENDLESS = -1
 
@@ -46,7 +42,7 @@ class Point:
     seed: int = 0
 
 
-class Simulation:
+class Simulation(Loop):
     """A batch of runs on one chip, a run per point.
 
     A run ends after `rounds` passes over its workload, or at `duration_s` if that is given.
@@ -68,19 +64,11 @@ class Simulation:
             raise SettingError(f"a decision of {decision_us} µs does not fit in an epoch")
         workloads = list(dict.fromkeys([*(point.workload for point in points), *spare]))
         programs = list(dict.fromkeys(t.program for workload in workloads for t in workload.tasks))
-        self.chip, self.points = chip, list(points)
-        self.state = state = State.allocate(platform, runs)
+        super().__init__(chip, runs, missing_knobs(programs, platform))
+        self.points, state = list(points), self.state
         self.queue = queue = Queue.allocate(workloads, platform, runs)
         self.heat = Heat.allocate(chip.thermal, runs)
-        self.requests = Requests.allocate(state)
-        ideal = chip.sensors == IDEAL
-        self._readings = None if ideal else Readings(chip.sensors, platform, state.temperature_c)
-        self._sensed_c = self._readings.shown_c if self._readings else state.temperature_c
-        self.observation = observe(state, self._sensed_c, platform)
         self._numbers = {program: number for number, program in enumerate(programs)}
-        self._missing_knobs = missing_knobs(programs, platform)
-        knobs = {**self.requests._asdict(), "low_power": state.low_power}
-        self._knobs = [(name, knobs[name]) for name in Decision._fields]
 
         library = pack(programs, platform)
         end = (math.inf, rounds) if duration_s is None else (float(duration_s), ENDLESS)
@@ -131,9 +119,7 @@ class Simulation:
 
     def step(self, decision: Decision) -> int:
         """Run one epoch under `decision`, and return how many runs have not ended."""
-        for index, value in enumerate(decision):
-            if value is not None:
-                self._request(index, value)
+        self.request(decision)
         self._actuate()
         self._run_tasks()
         self._dissipate()
@@ -141,46 +127,3 @@ class Simulation:
         if self._readings:
             self._readings.update()
         return int(self._tally())
-
-    def _request(self, index: int, value: ArrayLike) -> None:
-        name, knob = self._knobs[index]
-        if name in self._missing_knobs and (np.any(value) or not knob.size):
-            raise ManagerError(f"cannot set {name}: {self._missing_knobs[name]}")
-        try:
-            np.copyto(knob, value)
-        except (TypeError, ValueError):
-            kind, given = "booleans" if knob.dtype == bool else "numbers", np.asarray(value, object)
-            raise ManagerError(
-                f"{name} must be {kind} that broadcast to shape {knob.shape},"
-                f" not {given.shape} of {type(next(given.flat, None)).__name__}"
-            ) from None
-
-    def epochs(self, manager: Manager, name: str = "") -> Iterator[None]:
-        """Step under `manager` until every run has ended, yielding after each epoch."""
-        seen, live = self.observation, True
-        try:
-            manager.start(self.setup)
-            while live:
-                decision = manager.decide(seen)
-                if not isinstance(decision, Decision):
-                    raise ManagerError(f"returned {type(decision).__name__}, not a Decision")
-                live = self.step(decision) > 0
-                yield
-        except Exception as fault:
-            place = f"manager '{name or type(manager).__name__}', epoch {seen.epoch.max()}"
-            raise ManagerError(f"{place}: {describe_exception(fault)}") from fault
-
-    def finish(self, manager: Manager, name: str = "") -> None:
-        """Step under `manager` to the end, and raise the first run's fault if there is one."""
-        for _ in self.epochs(manager, name):
-            pass
-        self.raise_faults(name or type(manager).__name__)
-
-    def fault(self, run: int, manager_name: str) -> CosimError | None:
-        """Why a run was stopped before its end, if it was."""
-        return describe_fault(self.chip.platform, self.state, self.requests, run, manager_name)
-
-    def raise_faults(self, manager_name: str) -> None:
-        for run in np.flatnonzero(self.state.runs["fault"]):
-            if error := self.fault(int(run), manager_name):
-                raise error

@@ -14,10 +14,11 @@ from cosim.errors import ThermalRunawayError
 from cosim.jit import bind
 from cosim.thermal.epoch_model import start_from
 from cosim.thermal.leakage import settle
+from cosim.units import ZERO_C_K
 from cosim.workload.library import missing_knobs, pack
 from cosim.workload.program import Workload
 from cosim.workload.scheduling import Queue, run_tasks
-from cosim_replay.chip import ZERO_C_K, Chip
+from cosim_replay.chip import Chip
 from cosim_replay.simulation import Start
 
 # Mean power needs only the totals of a run, so a few long epochs do.

@@ -28,11 +28,16 @@ def sleepers(chip: Chip, workload: Workload) -> int:
     return 0 if "low_power" in missing else chip.platform.memory.banks
 
 
-def plans_for(experiment: Experiment, setup: Setup, plan: Callable[[Point], Setting]) -> Setting:
-    """A row for each run. Runs with the same limit and arrivals are given the same point."""
+def points_for(experiment: Experiment, setup: Setup) -> list[Point]:
+    """Runs with the same limit and arrivals are given the same point."""
     seeds = setup.seeds * (experiment.options.arrivals is not None)
     cases = zip(setup.limit_c[:, 0].tolist(), seeds.tolist(), strict=True)
-    settings = [plan(_point(experiment, limit_c, seed)) for limit_c, seed in cases]
+    return [_point(experiment, limit_c, seed) for limit_c, seed in cases]
+
+
+def plans_for(experiment: Experiment, setup: Setup, plan: Callable[[Point], Setting]) -> Setting:
+    """A row for each run."""
+    settings = map(plan, points_for(experiment, setup))
     return Setting(*map(np.array, zip(*settings, strict=True)))
 
 

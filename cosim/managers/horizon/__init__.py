@@ -1,0 +1,1 @@
+"""`horizon`: model-predictive control of frequencies, bank modes and mapping."""
