@@ -68,18 +68,20 @@ def add_flow(
     here, there, duct = here[wet], there[wet], duct[wet] / viscosity_pa_s
 
     pressure_pa = _pressures(codes, here, there, duct, channels)
-    out_w_k = channels.coolant.heat_capacity_j_m3k * duct * (pressure_pa[here] - pressure_pa[there])
-    net_w_k = np.bincount(here, out_w_k, node.size)
-    drained_w_k = -net_w_k
     if rules.single_outlet_feed:
-        drained_w_k[here[::-1]] = -out_w_k[::-1]  # the first neighbour wins
-    drained_w_k[codes != OUTLET] = 0
+        first = np.zeros(len(here), bool)
+        first[np.unique(here, return_index=True)[1]] = True
+        counted = first | (codes[here] != OUTLET)
+        here, there, duct = here[counted], there[counted], duct[counted]
+    out_w_k = channels.coolant.heat_capacity_j_m3k * duct * (pressure_pa[here] - pressure_pa[there])
+    # What an outlet drains is what flows into it, so its net outflow is zero.
+    net_w_k = np.where(codes == OUTLET, 0.0, np.bincount(here, out_w_k, node.size))
     # q·(T₁ + T₂)/2 leaves a cell, which is q·T₁ − (q/2)·(T₁ − T₂).
     flat = node.ravel()
     links.pull(flat[here], flat[there], -out_w_k / 2)
-    links.ground(flat, net_w_k + drained_w_k)
-    gained_w = np.where(codes == INLET, net_w_k * channels.inlet_k, 0)
-    return (gained_w - (net_w_k + drained_w_k) * stack.ambient_k).reshape(node.shape)
+    links.ground(flat, net_w_k)
+    gained_w = np.where(codes == INLET, net_w_k * (channels.inlet_k - stack.ambient_k), 0.0)
+    return gained_w.reshape(node.shape)
 
 
 def _duct_m3(width_m: float, depth_m: float, length_m: float) -> float:

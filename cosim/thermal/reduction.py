@@ -20,7 +20,7 @@ from cosim.thermal.stepping import STEP_TOLERANCE_K, cheapest_stepping
 # far above the ambient: 0.5 to 3 W for a bank and 13 W for a core of CoMeT's 3D stack. If all of
 # them together do not reach the second figure, the powers are scaled up until they do.
 TEST_RISE_K = 5.0
-JOINT_TEST_RISE_K = 50.0
+JOINT_TEST_RISE_K = 120.0
 _TEST_EPOCHS = 400
 _CHECKED_EPOCHS = 12
 _SETTLING_EPOCHS = (np.arange(100) + 1.32 ** np.arange(100)).round()  # from 1 to 10¹²

@@ -21,7 +21,7 @@ class Rules:
     square_ducts: bool = False  # coolant flows along rows as if it flowed along columns
     backward_euler: bool = False  # one implicit step per row, without the board's rim capacity
     one_way_solder_rim: bool = False  # in transients the solder rim ignores the substrate's
-    single_outlet_feed: bool = False  # an outlet drains what one neighbour brings
+    single_outlet_feed: bool = False  # an outlet feels the flow from only one neighbour
     stale_convection: bool = False  # natural convection changes only the ambient term
     restarts_from_blocks: bool = False  # with leakage, each row starts from block temperatures
     leakage_by_position: bool = False  # curves follow layer numbers; a 0 flag cuts all power
