@@ -6,6 +6,7 @@ from cosim.arrays import Bools, Floats
 from cosim.platform import Memory
 from cosim_adapters.sniper.activity import scale_to_snapshots
 from cosim_adapters.sniper.logs import parse_rows, require_intervals
+from cosim_adapters.sniper.notes import noted_accesses
 from cosim_adapters.sniper.source import Source
 
 
@@ -35,6 +36,8 @@ def read_accesses(
 
     `dynamic_w` is the banks' logged power and `dram_s` the cores' stall time in each interval.
     """
+    if (noted := noted_accesses(source.stats, source.timeline.edges_s, memory.banks)) is not None:
+        return noted
     if source.console.bank_windows:
         estimate = _from_windows(source, memory.banks)
     elif dynamic_w is not None:

@@ -14,6 +14,7 @@ from cosim.errors import InputError
 from cosim_adapters.sniper.config import Config, read_config
 from cosim_adapters.sniper.console import Console, read_console
 from cosim_adapters.sniper.logs import Log, read_log
+from cosim_adapters.sniper.notes import with_notes
 from cosim_adapters.sniper.stats import SAME_TIME_S, Stats, read_database, stats_from_summary
 
 MAX_CORES = 4096
@@ -113,9 +114,14 @@ class Source:
 
     @cached_property
     def console(self) -> Console:
-        """Empty where the folder has no log of standard output."""
+        """From the log of standard output and the bridge's notes; empty without either."""
         path = next(filter(None, map(self.find, _CONSOLE_LOGS)), None)
-        return read_console(path) if path else Console(self.folder)
+        console = read_console(path) if path else Console(self.folder)
+        try:
+            stats = self.stats
+        except InputError:  # `timeline` reports it, with the crash that the console tells of
+            return console
+        return with_notes(console, stats)
 
     def log(self, name: str) -> Log | None:
         """A periodic log that has rows, checked to have one for every logged interval."""

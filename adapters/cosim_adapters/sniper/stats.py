@@ -20,6 +20,7 @@ MAX_VALUES = 2**27  # snapshots × counters × cores
 SAME_TIME_S = 2e-10  # far under the barrier's quantum, far over the rounding of seconds
 _ELAPSED = "performance_model.elapsed_time"
 _FS = 1e-15
+_MARKER = 1
 _TIME_METRIC = re.compile(r"^cpi|time|latency|delay$")
 _NOT_PER_CORE = re.compile(r"^(time|barrier|thread|directory)\.|\.(bank_|bbv-|access-mru-)")
 
@@ -49,6 +50,7 @@ class Stats:
     origin_s: float = 0.0  # the simulator's own time at the start
     awake_banks: tuple[Ints, ...] = ()  # per snapshot, where CoMeT stored modes
     thread_lives_s: dict[int, float] = field(default_factory=dict)  # how long each thread ran
+    markers: tuple[str, ...] = ()  # the texts that scripts and programs stored
 
     @property
     def end_s(self) -> float:
@@ -122,7 +124,9 @@ def _stats(database: sqlite3.Connection, path: Path, cores: int | None) -> Stats
     modes = stored.get("dram.bank_mode")
     lives = stored.get("thread.elapsed_time", table[:0])
     lives = lives[lives[:, 0] == len(prefixes) - 1]
-    events = database.execute("SELECT * FROM event ORDER BY rowid") if "event" in tables else ()
+    events = (
+        list(database.execute("SELECT * FROM event ORDER BY rowid")) if "event" in tables else []
+    )
     return Stats(
         path,
         times_s[kept],
@@ -136,6 +140,7 @@ def _stats(database: sqlite3.Connection, path: Path, cores: int | None) -> Stats
         origin_s=origin_s,
         awake_banks=() if modes is None else _awake_banks(modes, kept),
         thread_lives_s={thread: life * _FS for _, _, thread, life in lives.tolist()},
+        markers=tuple(str(event[-1]) for event in events if event[0] == _MARKER),
     )
 
 
