@@ -71,7 +71,7 @@ class Runs:
         return validate_workload(self.fitted(base, others), self.read(target), match, start)
 
     def end(self, base: str, target: str, pool: Iterable[str] = ()) -> Case:
-        return Case(f"`{target}`", 100 * self.predict(base, target, pool).makespan_s.error)
+        return Case(f"`{target}`", 100 * self.predict(base, target, pool, "auto").makespan_s.error)
 
 
 def kernel_cases(runs: Runs, settings: Sequence[str], calibrated: bool) -> Iterator[Case]:
