@@ -310,3 +310,8 @@ def test_real_files_of_other_tools_survive_a_round_trip(shared, tmp_path):
     for source in public.glob("3d-ice/*.flp"):
         convert(source, tmp_path / source.name, to="3d-ice")
         assert read_ice_floorplan(tmp_path / source.name) == read_ice_floorplan(source)
+
+
+def test_pacts_steps_go_by_their_numbers(file):
+    source = file("a.csv", "Power10,Power2,UnitName,Power\n3,2,x,1\n")
+    assert by_name(converted(source, "a.ptrace")) == {"x": [1, 2, 3]}

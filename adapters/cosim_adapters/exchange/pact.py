@@ -64,6 +64,7 @@ def read_pact_power(path: Path) -> Series:
     if not steps:
         problem = f"expected columns Power, Power1... of a power trace, or {', '.join(_PLACE)}"
         raise InputError(problem, path, table.header_line)
+    steps.sort(key=lambda step: int(re.sub(r"\D", "", table.names[step]) or 0))
     return Series(tuple(_names(table)), np.array([table.numbers(step) for step in steps]), "power")
 
 

@@ -118,17 +118,22 @@ def read_uncore(config: Config) -> Uncore:
     return Uncore(clock, cache_kib=config.positive(f"{cache}/cache_size"))
 
 
-def undo_foreign_clock(
-    source: Source, work_w: Floats, frequency_ghz: Floats, on_core0_clock: bool
-) -> Floats:
-    """Correct the power above idle, (intervals, cores, parts), for the cycles that McPAT was told.
+def with_own_clocks(
+    source: Source, chip: Chip, frequency_ghz: Floats, on_core0_clock: bool
+) -> Chip:
+    """Correct the cores' power above idle for the cycles that McPAT was told.
 
     McPAT divides a core's energy by cycles/f. It is given the fastest core's count of cycles for
     all cores, or in older CoMeT core 0's, so the power is off by the ratio of the two clocks.
     """
+    if chip.core_dynamic_w is None:
+        return chip
+    cores = chip.platform.cores
+    idle_w = cores.clock.volts(frequency_ghz)[:, :, None] ** 2 * cores.idle_w
+    work_w = (chip.core_dynamic_w - idle_w).clip(0)
     told_ghz = frequency_ghz[:, :1] if on_core0_clock else frequency_ghz.max(axis=1, keepdims=True)
     corrected_w = work_w * (told_ghz / frequency_ghz)[:, :, None]
-    if np.nansum(np.abs(corrected_w - work_w)) > 1e-3 * np.nansum(work_w):
+    if np.nansum(np.abs(corrected_w - work_w)) > 5e-3 * np.nansum(work_w):
         whose = "core 0's" if on_core0_clock else "the fastest core's"
         source.corrections.append(f"McPAT's power was computed with {whose} cycles")
-    return corrected_w
+    return replace(chip, core_dynamic_w=idle_w + corrected_w)

@@ -10,15 +10,14 @@ import numpy as np
 
 from cosim.arrays import Bools, Floats
 from cosim.errors import InputError
-from cosim.platform import LOW_POWER_COSTS, LowPowerCosts, Memory, Platform
+from cosim.platform import LOW_POWER_COSTS, Cores, LowPowerCosts, Memory, Platform
 from cosim.platforms import MemoryKind, comet_platform
 from cosim.thermal import layouts
 from cosim.thermal.stack import Layer, Stack
 from cosim.units import ZERO_C_K
 from cosim_adapters.sniper import chip, thermal_files
-from cosim_adapters.sniper.activity import Activity
 from cosim_adapters.sniper.config import Config
-from cosim_adapters.sniper.logs import parse_rows
+from cosim_adapters.sniper.logs import Log, parse_rows
 from cosim_adapters.sniper.source import Source
 
 _STOCK = {  # CoMeT's floorplan folders that `comet_platform` generates: kind, cores, banks
@@ -141,60 +140,60 @@ def read_chip(
     floorplans: Path | None,
     frequency_ghz: Floats,
     low_power: Bools,
-    activity: Activity,
-    as_logged: bool,
+    idle: Bools,
 ) -> chip.Chip:
-    timeline, cores = source.timeline, platform.cores
-    width = platform.bank_span.stop
-    temperature_c = _temperatures(source, width)
-    start_k = (
-        None
-        if temperature_c is None
-        else thermal_files.comet_start(source, floorplans, platform.stacks)
-    )
+    """Add the logged power and temperatures to `platform`. `idle` is by interval and core."""
+    cores = platform.cores
+    temperature_c = _temperatures(source, platform.bank_span.stop)
+    start_k = None
+    if temperature_c is not None:
+        start_k = thermal_files.comet_start(source, floorplans, platform.stacks)
+    heat = chip.Chip(platform, temperature_c=_widen(temperature_c, platform), start_k=start_k)
     if not (power := source.log("combined_power.trace")):
-        return chip.Chip(platform, temperature_c=_widen(temperature_c, platform), start_k=start_k)
+        return heat
 
-    dynamic_w = timeline.pad(power.numbers(width))
     volts = cores.clock.volts(frequency_ghz)
     leakage_w = _leakage_w(platform, temperature_c, start_k, volts, low_power)
+    dynamic_w, total_w = _dynamic_and_total_w(source, platform, power, leakage_w)
+    core_w = dynamic_w[:, platform.core_span].reshape(-1, cores.count, cores.parts)
+    return replace(
+        heat,
+        platform=replace(
+            platform, cores=_with_idle_power(cores, core_w / volts[:, :, None] ** 2, idle)
+        ),
+        core_dynamic_w=core_w.copy(),
+        logged_dynamic_w=_widen(dynamic_w, platform),
+        logged_total_w=_widen(total_w, platform) if np.isfinite(total_w).any() else None,
+    )
+
+
+def _dynamic_and_total_w(
+    source: Source, platform: Platform, power: Log, leakage_w: Floats
+) -> tuple[Floats, Floats]:
+    timeline, banks = source.timeline, platform.bank_span
+    logged_w = timeline.pad(power.numbers(banks.stop))
     # No bank has been accessed by the first row, so anything there beyond refresh is leakage.
-    if dynamic_w[0, platform.bank_span].min() > platform.memory.refresh_w + 2e-3:
+    if logged_w[0, banks].min() > platform.memory.refresh_w + 2e-3:
         source.corrections.append("the logged power already held leakage")
-        total_w, dynamic_w = dynamic_w, (dynamic_w - leakage_w).clip(0)
-        dynamic_w[:, platform.bank_span] = dynamic_w[:, platform.bank_span].round(3)
+        dynamic_w = (logged_w - leakage_w).clip(0)
+        dynamic_w[:, banks] = dynamic_w[:, banks].round(3)  # as CoMeT does
         if exact := source.log("full_power_core.trace"):
             dynamic_w[timeline.logged, platform.core_span] = exact.numbers()
-    elif temperature_c is not None and (total := source.log("combined_power_total.trace")):
-        total_w = timeline.pad(total.numbers(width))
-    else:
-        total_w = dynamic_w + leakage_w
+        return dynamic_w, logged_w
+    hotspot_ran = not np.isnan(leakage_w).all() or platform.cores.parts > 1
+    if hotspot_ran and (total := source.log("combined_power_total.trace")):
+        return logged_w, timeline.pad(total.numbers(banks.stop))
+    return logged_w, logged_w + leakage_w
 
-    core_w = dynamic_w[:, platform.core_span].reshape(-1, cores.count, cores.parts)
-    at_1v_w = core_w / volts[:, :, None] ** 2
-    idle = at_1v_w[(activity.instructions == 0) & np.isfinite(core_w).all(axis=2)]
-    idle_w = (
-        np.median(idle, axis=0)
-        if len(idle)
-        else np.fmin(cores.idle_w, np.fmin.reduce(at_1v_w, axis=(0, 1)))
-    )
-    if not np.allclose(idle_w, cores.idle_w, rtol=1e-3):
-        platform = replace(platform, cores=replace(cores, idle_w=tuple(idle_w.tolist())))
-    if not as_logged:
-        resting_w = idle_w * volts[:, :, None] ** 2
-        work_w = (core_w - resting_w).clip(0)
-        core_w = resting_w + chip.undo_foreign_clock(
-            source, work_w, frequency_ghz, activity.on_core0_clock
-        )
-    known_w = total_w if np.isfinite(total_w).any() else None
-    return chip.Chip(
-        platform,
-        core_w,
-        _widen(dynamic_w, platform),
-        _widen(known_w, platform),
-        _widen(temperature_c, platform),
-        start_k,
-    )
+
+def _with_idle_power(cores: Cores, at_1v_w: Floats, idle: Bools) -> Cores:
+    """A core that is not the stock one, or is split into parts, has its own idle power."""
+    if len(resting_w := at_1v_w[idle & np.isfinite(at_1v_w).all(axis=2)]):
+        idle_w = np.median(resting_w, axis=0)
+    else:
+        idle_w = np.fmin(cores.idle_w, np.fmin.reduce(at_1v_w, axis=(0, 1)))
+    stock = np.allclose(idle_w, cores.idle_w, rtol=1e-3)
+    return cores if stock else replace(cores, idle_w=tuple(idle_w.tolist()))
 
 
 def _widen(trace: Floats | None, platform: Platform) -> Floats | None:

@@ -18,7 +18,7 @@ from cosim_adapters.sniper.activity import (
     read_counters,
     read_frequencies,
 )
-from cosim_adapters.sniper.chip import Chip
+from cosim_adapters.sniper.chip import Chip, with_own_clocks
 from cosim_adapters.sniper.placement import Home, read_placement, stray_homes
 from cosim_adapters.sniper.source import Source
 
@@ -39,22 +39,24 @@ def read_recording(
     activity = read_activity(source, frequency_ghz, placement.occupied_s)
     homes = stray_homes(source, placement, activity)
 
+    idle = activity.instructions == 0
     low_power, accesses = np.zeros((timeline.count, 0), bool), None
     if source.tool == "comet":
         platform = comet.read_platform(source, floorplans, frequency_ghz)
         low_power = banks.read_low_power(source, platform.memory.banks)
-        chip = comet.read_chip(
-            source, platform, floorplans, frequency_ghz, low_power, activity, as_logged
-        )
+        chip = comet.read_chip(source, platform, floorplans, frequency_ghz, low_power, idle)
         bank_w = (
             None if chip.logged_dynamic_w is None else chip.logged_dynamic_w[:, platform.bank_span]
         )
         stalls_s = activity.stack_s[DRAM].sum(axis=1)
         accesses = banks.read_accesses(source, platform.memory, bank_w, low_power, stalls_s)
     elif source.tool == "hotsniper":
-        chip = hotsniper.read_chip(source, floorplans, frequency_ghz, activity, as_logged)
+        chip = hotsniper.read_chip(source, floorplans, frequency_ghz, idle, as_logged)
     else:
         chip = plain.read_chip(source, frequency_ghz)
+    if not as_logged:
+        chip = with_own_clocks(source, chip, frequency_ghz, activity.on_core0_clock)
+        chip = _with_power_rehomed(chip, frequency_ghz, homes)
 
     if source.corrections:
         logging.getLogger("cosim").info(
@@ -83,7 +85,7 @@ def read_recording(
         counters=read_counters(source),
         totals={counter: source.stats.total(counter) for counter in source.stats.counters},
         corrections=tuple(source.corrections),
-        **vars(chip if as_logged else _with_power_rehomed(chip, frequency_ghz, homes)),
+        **vars(chip),
     )
 
 

@@ -9,7 +9,6 @@ from cosim.arrays import Bools, Floats
 from cosim.errors import InputError
 from cosim.platform import Clock, Cores, Memory, Platform, Uncore
 from cosim_adapters.sniper import chip, plain, thermal_files
-from cosim_adapters.sniper.activity import Activity
 from cosim_adapters.sniper.source import Source
 from cosim_adapters.sniper.subcore import STOCK_IDLE_V, UNIT_IDLE_W, relabel
 
@@ -20,13 +19,14 @@ def read_chip(
     source: Source,
     floorplans: Path | None,
     frequency_ghz: Floats,
-    activity: Activity,
+    idle: Bools,
     as_logged: bool,
 ) -> chip.Chip:
-    config, timeline = source.config, source.timeline
-    levels_ghz = chip.frequency_levels(config, "scheduler/open/dvfs", frequency_ghz)
+    """`idle` is by interval and core."""
+    timeline = source.timeline
+    levels_ghz = chip.frequency_levels(source.config, "scheduler/open/dvfs", frequency_ghz)
     # The voltage table keeps its steps of 100 MHz whatever the policy's are.
-    levels_v = chip.table_volts(config, np.floor(levels_ghz * 10 + 1e-6) / 10, _TOP_GHZ)
+    levels_v = chip.table_volts(source.config, np.floor(levels_ghz * 10 + 1e-6) / 10, _TOP_GHZ)
     clock = chip.make_clock(source, levels_ghz, levels_v, frequency_ghz)
     if not (log := source.log("PeriodicPower.log")):
         return chip.Chip(plain.stand_in(source, clock))
@@ -35,41 +35,42 @@ def read_chip(
     blocks = chip.core_blocks(true_names, source.cores, log.path)
     caches = tuple(name for name in true_names if name.upper() == "L3")
     order = (*(name for parts in blocks for name in parts), *caches)
-    shuffled = not as_logged and list(map(str.upper, true_names)) != list(map(str.upper, log.names))
-    if shuffled:
-        source.corrections.append(
-            "the power log's header was shuffled, which also spoilt the temperatures"
-        )
-    total_w = timeline.pad(
-        _columns(log.numbers(), log.names if as_logged else true_names, order, log.path)
-    )
+    labels = log.names if as_logged else true_names
+    if shuffled := list(map(str.upper, labels)) != list(map(str.upper, log.names)):
+        fault = "the power log's header was shuffled, which also spoilt the temperatures"
+        source.corrections.append(fault)
+    total_w = timeline.pad(_columns(log.numbers(), labels, order, log.path))
     core_w = total_w[:, : len(order) - len(caches)].reshape(timeline.count, source.cores, -1)
-
-    volts = clock.volts(frequency_ghz)
-    idle_w, static_gain_w = _fit_idle(core_w, volts, activity.instructions == 0)
-    static_w = static_gain_w * volts[:, :, None] ** 3
-    dynamic_w = logged_w = (core_w - static_w).clip(0)
-    if not as_logged:
-        resting_w = idle_w * volts[:, :, None] ** 2
-        work_w = (logged_w - resting_w).clip(0) * (activity.instructions > 0)[:, :, None]
-        dynamic_w = resting_w + chip.undo_foreign_clock(source, work_w, frequency_ghz, False)
-    by_level_w = np.outer(np.power(clock.levels_v, 3), static_gain_w)
-    cores = Cores(
-        blocks, clock, tuple(idle_w.tolist()), tuple(map(tuple, by_level_w.tolist())), None
-    )
-
+    cores, dynamic_w = _without_static(Cores(blocks, clock), core_w, frequency_ghz, idle)
     if not (found := thermal_files.hotsniper_stack(source, floorplans)):
         return _on_stand_in(source, clock, cores, dynamic_w)
+
     stack, start_k = found
-    uncore = _uncore(source, caches, total_w[:, -1])
-    memory = chip.memory_timing(source, Memory())
+    memory, uncore = chip.memory_timing(source, Memory()), _uncore(source, caches, total_w[:, -1])
     platform = Platform(f"hotsniper-{source.cores}core", (stack,), cores, memory, uncore)
     cache_w = total_w[:, platform.uncore_span] - sum(uncore.static_w)
+    logged_w = np.hstack([dynamic_w.reshape(timeline.count, -1), cache_w])
     temperature_c = None
     if not shuffled and (heat := source.log("PeriodicThermal.log")):
         temperature_c = timeline.pad(_columns(heat.numbers(), heat.names, order, heat.path))
-    logged_w = np.hstack([logged_w.reshape(timeline.count, -1), cache_w])
     return chip.Chip(platform, dynamic_w, logged_w, total_w, temperature_c, (start_k,))
+
+
+def _without_static(
+    cores: Cores, core_w: Floats, frequency_ghz: Floats, idle: Bools
+) -> tuple[Cores, Floats]:
+    """The cores with their fitted idle and static power, and the dynamic power that is left."""
+    volts = cores.clock.volts(frequency_ghz)
+    idle_w, static_w = _fit_idle(core_w, volts, idle)
+    by_level_w = np.outer(np.power(cores.clock.levels_v, 3), static_w).tolist()
+    cores = replace(
+        cores, idle_w=tuple(idle_w.tolist()), static_w=tuple(map(tuple, by_level_w)), leakage=None
+    )
+    dynamic_w = (core_w - static_w * volts[:, :, None] ** 3).clip(0)
+    # What the fit misses on an idle core is no work.
+    resting = idle & np.isfinite(core_w[:, :, 0])
+    dynamic_w[resting] = np.outer(volts[resting] ** 2, idle_w)
+    return cores, dynamic_w
 
 
 def _columns(values: Floats, names: tuple[str, ...], wanted: tuple[str, ...], path: Path) -> Floats:
