@@ -112,8 +112,10 @@ def resolve_start(
             return starts.start_at_nodes(chip, "recorded", recording.start_k)
         logged_c = recording.temperature_c
         if logged_c is not None and (rows := np.isfinite(logged_c).any(axis=1)).any():
-            first_c = logged_c[np.argmax(rows)]
-            return chip, starts.start_at_temperatures(chip, "first recorded temperatures", first_c)
+            row, label = np.argmax(rows), "first recorded temperatures"
+            logged_w = recording.logged_total_w if chip.epoch_s == recording.epoch_s else None
+            first_w = None if logged_w is None else logged_w[row]
+            return chip, starts.start_at_temperatures(chip, label, logged_c[row], first_w)
     if name == "recorded":
         raise SettingError("start 'recorded' needs one result folder with valid temperatures")
     if name is None or name.lower() == "warm":

@@ -19,7 +19,7 @@ from cosim_replay.managers import NamedManager
 from cosim_replay.simulation import Point, Simulation, Start
 
 _WINDOW_S = 0.5  # several times the slowest time constant inside a stack
-_MAX_WINDOWS = 12
+MAX_WINDOWS = 12
 _UNDAMPED_WINDOWS = 4
 _SETTLED_K = 0.01
 
@@ -39,7 +39,7 @@ def settle_run(experiment: Experiment, named: NamedManager) -> Settled:
 
 
 def settle_batch(
-    chip: Chip, points: Sequence[Point], named: NamedManager, windows: int = _MAX_WINDOWS
+    chip: Chip, points: Sequence[Point], named: NamedManager, windows: int = MAX_WINDOWS
 ) -> list[Settled]:
     """Each point, settled as it would be alone, within at most `windows` jumps."""
     name, manager = named

@@ -23,6 +23,7 @@ from cosim_replay.simulation import Start
 
 # Mean power needs only the totals of a run, so a few long epochs do.
 _COARSE_EPOCHS = 32
+_START_DAMPING_K_W = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,12 +137,24 @@ def ambient_start(chip: Chip) -> Start:
     return steady_start(chip, "ambient", np.zeros(len(chip.platform.blocks)))
 
 
-def start_at_temperatures(chip: Chip, label: str, temperature_c: Floats) -> Start:
-    """The steady state that has these block temperatures; blocks given as NaN draw nothing."""
+def start_at_temperatures(
+    chip: Chip, label: str, temperature_c: Floats, first_w: Floats | None = None
+) -> Start:
+    """The steady state that has these block temperatures; blocks given as NaN draw nothing.
+
+    With `first_w`, it is the one that reaches them after an epoch of that power.
+    """
     known = np.isfinite(temperature_c)
     power_w = np.zeros(len(known))
     resistance_k_w = chip.resistance_k_w[np.ix_(known, known)]
     power_w[known] = np.linalg.solve(resistance_k_w.T, temperature_c[known] - chip.ambient_c)
+    if first_w is not None:
+        # Fast modes have forgotten the start by then, so the correction is damped.
+        gain_k_w = (chip.thermal.input_gain @ chip.thermal.output_gain)[np.ix_(known, known)]
+        jump_k = np.nan_to_num(first_w - power_w)[known] @ gain_k_w
+        kept_k_w = resistance_k_w - gain_k_w
+        damped = kept_k_w @ kept_k_w.T + _START_DAMPING_K_W**2 * np.eye(len(jump_k))
+        power_w[known] -= np.linalg.solve(damped, kept_k_w @ jump_k)
     return steady_start(chip, label, power_w)
 
 

@@ -1,9 +1,14 @@
 """The figures of a finished run."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from cosim.epoch.state import POWER_KINDS
-from cosim_replay.simulation import Simulation
+
+if TYPE_CHECKING:
+    from cosim_replay.simulation import Simulation
 
 
 @dataclass(frozen=True)
