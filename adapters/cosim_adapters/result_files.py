@@ -23,7 +23,7 @@ TASKS, TASKS_FILE = Format("run-tasks", 1), "tasks.parquet"
 COMPARISON = Format("comparison", 1)  # in SUMMARY_FILE, above a folder per run
 
 # What a folder of results can hold, at any depth.
-_OURS = (SUMMARY_FILE, EPOCHS_FILE, TASKS_FILE, "run.png", "combined_*.trace")
+_OURS = (SUMMARY_FILE, EPOCHS_FILE, TASKS_FILE, "run.png", "figure.png", "combined_*.trace")
 
 
 @contextmanager

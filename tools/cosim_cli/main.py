@@ -5,6 +5,7 @@ import typer
 from cosim_cli import (
     comet,
     convert,
+    experiments,
     floorplan,
     hotspot,
     listing,
@@ -32,5 +33,6 @@ app.add_typer(comet.app, name="comet")
 app.command()(sweep.sweep)
 app.add_typer(train.app, name="train")
 app.command()(report.report)
+app.command()(experiments.experiments)
 app.command("list")(listing.list_names)
 app.command("hotspot", help=hotspot.SUMMARY)(lambda: None)  # for the list only: see entry.py
