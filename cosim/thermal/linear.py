@@ -115,7 +115,7 @@ def _conjugate_gradients(circuit: Circuit, sheets: Sheets, shift_per_s: float) -
     matrix = Banded(circuit.conductance.plus_diagonal(shift_per_s * circuit.capacity_j_k))
 
     def solve_one(heat_w: Floats) -> Floats:
-        rise_k, residual_w = np.zeros(len(heat_w)), heat_w.copy()
+        rise_k, residual_w = np.zeros(len(heat_w)), heat_w.astype(float)
         direction = averaged(residual_w[None])[0]
         energy = first_energy = residual_w @ direction
         for _ in range(_MAX_ITERATIONS):

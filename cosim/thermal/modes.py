@@ -6,7 +6,7 @@ whose size does not depend on how stiff the circuit is.
 """
 
 from dataclasses import dataclass, replace
-from math import ceil, log10
+from math import log10
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -72,6 +72,8 @@ class Projector:
         self._method = cheapest_method(circuit, uses * blocks, inputs)
         self._solve: Solver | None = None
         self._pole_s = min(steps * step_s / 5, max(_PACKAGE_S, 20 * step_s))
+        # Rounding in K grows with the horizon measured in poles.
+        self._precision = np.float32 if 1 < steps <= 20 * self._pole_s / step_s else np.float64
 
         kept = 10 * inputs if circuit.symmetric else 4 * size + 6 * inputs
         orthogonalising_s = circuit.nodes * size * (kept * FLOP_S + 1e-8)
@@ -103,8 +105,8 @@ class Projector:
         active, basis = [block], [(block / root).astype(np.float32)]
         projected, judge, next_check = np.zeros((len(block), len(block))), _Judge(), 4
         while len(basis) <= _MAX_BLOCKS and len(projected) <= _MAX_MODES:
-            image = solve(block * root)
-            image *= root / self._pole_s
+            image = solve((block * root).astype(self._precision, copy=False))
+            image = np.multiply(image, root / self._pole_s, order="C")
             last = slice(len(projected) - len(block), len(projected))
             for _ in range(1 if self._circuit.symmetric else 2):
                 stop = len(projected) - sum(map(len, active))
@@ -120,8 +122,8 @@ class Projector:
                 )
                 if error_k < tolerance_k:
                     return modes
-                # A block gains about a digit at best, and a check costs as much as several.
-                next_check += ceil(min(log10(error_k / tolerance_k), 2)) + len(basis) // 12
+                # A block gains about a digit at best, so checking sooner would be wasted.
+                next_check += 1 + (error_k > 20 * tolerance_k) + len(basis) // 12
             projected = np.pad(projected, (0, len(block)))
             projected[last, last.stop :] = coupling
             active = [*(active[-1:] if self._circuit.symmetric else active), block]

@@ -56,7 +56,7 @@ class SpectralSolver:
         self._symmetries = [self._symmetry(responses, *odd) for odd in product((0, 1), repeat=2)]
 
     def __call__(self, heat_w: Floats) -> Floats:
-        rise_k = np.empty(heat_w.shape)
+        heat_w, rise_k = np.asarray(heat_w, float), np.empty(heat_w.shape)
         batch = max(1, _BATCH_VALUES // heat_w.shape[1])
         for start in range(0, len(heat_w), batch):
             self._solve(heat_w[start : start + batch], rise_k[start : start + batch])

@@ -107,6 +107,8 @@ def test_untidy_files_give_the_same_result(name, style):
         ("stack.ptrace", "C_3", "C_2", r"stack.ptrace:1: block C_2 has more than one column"),
         ("stack.ptrace", r"\t\S+\n\Z", "\n", r"stack.ptrace:5: .* 11 values .* block C_6"),
         ("stack.ptrace", r"\S+\n\Z", "inf\n", r"stack.ptrace:5: block C_6 must be a finite"),
+        ("stack.ptrace", r"^\d\S+", "#DIV/0!", r"stack.ptrace:2: block B_0 must be a finite"),
+        ("stack.ptrace", r"\A", "My trace\n", r"stack.ptrace:1: .*a title must start with #"),
         ("stack.ptrace", r"\S+\n\Z", "1e300\n", r"not finite"),
         ("stack.ptrace", r"\S+\n\Z", "1e5\n", r"thermal runaway"),
         ("stack.ptrace", r"\n[\s\S]*", "\n", r"stack.ptrace:1: there are no rows"),

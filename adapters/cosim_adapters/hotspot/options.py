@@ -76,7 +76,9 @@ class Options:
 
     def add_file(self, path: Path) -> None:
         ignored = {name.lower() for name in COMMAND_LINE_ONLY}
-        for line in read_lines(path):
+        if not (lines := read_lines(path)):
+            notes.warning(f"note: {path} sets no option")
+        for line in lines:
             name, *rest = line.fields
             if not name.startswith("-") or not rest:
                 raise line.error(f"expected '-name value', but found {name[:40]!r}")

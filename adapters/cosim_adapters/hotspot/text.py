@@ -14,7 +14,8 @@ from cosim_adapters.files import read_text
 notes = logging.getLogger("cosim")
 
 _MAX_BYTES = 2**27
-_COMMENT = re.compile(r'(^|\s)"?#.*')
+# A spreadsheet's error, such as #N/A or #DIV/0!, is a bad value and not a comment.
+_COMMENT = re.compile(r'(^|\s)"?#(?!N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!).*')
 # A comma separates too, unless it stands between digits in a line that has other separators.
 _SEPARATORS = re.compile(r'[\s;|"]+|(?<!\d),|,(?!\d)')
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)

@@ -16,7 +16,7 @@ from cosim.arrays import Floats, Ints
 from cosim.errors import InputError, OutputError, unknown_name
 from cosim.thermal.stack import Stack
 from cosim_adapters.files import open_input
-from cosim_adapters.hotspot.text import Line, is_number, split_lines
+from cosim_adapters.hotspot.text import Line, split_lines
 
 _CHUNK_CHARACTERS = 2**20
 _SPOOLED_VALUES = 2**19
@@ -42,8 +42,11 @@ class Trace:
         columns = []
         for name in self.names:
             if name.lower() not in free:
-                if is_number(name):
-                    raise self.header.error("expected a header of block names, but found numbers")
+                if not any(other.lower() in free for other in self.names):
+                    raise self.header.error(
+                        f"expected the names of the blocks, such as {stack.sources[0].name}, but "
+                        f"found {name[:40]!r} (a title must start with #)"
+                    )
                 known = [block.name for block in stack.sources]
                 problem = unknown_name("dissipating block", name[:40], known)
                 raise self.header.error(problem if len(problem) < 200 else problem[:200] + "...")

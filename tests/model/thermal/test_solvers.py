@@ -35,7 +35,9 @@ def test_linear_solvers_agree_with_superlu(irregular, rows, cols, mixed, seconda
     heat_w = np.random.default_rng(0).random((2, circuit.nodes))
     expected_k = linear.sparse_lu(circuit, shift)(heat_w)
     for method in linear.methods(circuit):
-        assert np.abs(method.factorise(shift)(heat_w) / expected_k - 1).max() < 1e-6
+        solve = method.factorise(shift)
+        assert np.abs(solve(heat_w) / expected_k - 1).max() < 1e-6
+        assert np.abs(solve(heat_w.astype(np.float32)) / expected_k - 1).max() < 1e-5
 
 
 def exact_fields(network, power_w, step_s, rise_k):
