@@ -21,6 +21,12 @@ class Recorded(Manager):
             self._sleeps and recorded.low_power.shape[1] != platform.memory.banks
         ):
             raise SettingError(f"the recorded run has other cores or banks than {platform.name}")
+        uncore = platform.uncore.clock
+        if not uncore.min_ghz <= recorded.uncore_ghz <= uncore.max_ghz:
+            raise SettingError(
+                f"the recorded run's uncore ran at {recorded.uncore_ghz:g} GHz, which that of"
+                f" {platform.name} cannot; `cosim validate` replays on the run's own chip"
+            )
         self._half_epoch_s = setup.epoch_s / 2
         # Up to the row in which the last task started, the recording says when cores open.
         self._last_start = int(np.argmax((recorded.task == recorded.task.max()).any(axis=1)))

@@ -19,6 +19,7 @@ Amount: TypeAlias = Floats | float  # a number in compiled code, an array in sli
 LINE_BYTES = 64
 _EXPOSURE_TO_OTHERS = 1.5
 _LEAST_HEADROOM = 0.25
+_REFILL_LINES = 512  # a thread's live data: about a first-level cache's worth
 
 
 def service_s(memory: Memory) -> float:
@@ -72,6 +73,12 @@ def pause_variance(paused: Amount, asleep: Amount) -> Amount:
     Between pauses it runs at full speed, unless a share `asleep` near 1 makes every miss a pause.
     """
     return paused / np.maximum(1 - paused, 0.01) * (1 - asleep)
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def refill_s(stall_s: Amount, misses: Amount) -> Amount:
+    """What cold caches cost a thread that stalls for `stall_s` over all its private `misses`."""
+    return stall_s * _REFILL_LINES / np.maximum(misses, _REFILL_LINES)
 
 
 @tight_kernel

@@ -20,8 +20,6 @@ CACHE_CYCLES, SHARED_CYCLES, ENERGY_J = range(13, 16)
 
 # A shared cache has a lane for this many sizes in each way.
 STEPS_PER_WAY = 2
-# A thread that moves fetches its live data again: about a first-level cache's worth of lines.
-REFILL_LINES = 512
 # A thread this close to a meeting or to its exit is there.
 ROUNDING_S = 1e-9
 
@@ -113,10 +111,3 @@ def count_activity(sums: Floats, span: Span, rates: Rates, access_s: float, core
     core.dram_accesses += accesses
     core.uncore_accesses += amount(sums, span, UNCORE_ACCESSES)
     return accesses
-
-
-@tight_kernel
-def refill_s(whole: Floats, uncore_cycle_s: float, latency_s: float) -> float:
-    """What cold caches cost a thread whose lane ends in `whole`: its mean miss for each line."""
-    stall_s = whole[UNCORE_CYCLES] * uncore_cycle_s + whole[SERIAL_MISSES] * latency_s
-    return float(stall_s * REFILL_LINES / max(whole[UNCORE_ACCESSES], REFILL_LINES))

@@ -9,7 +9,7 @@ import numpy as np
 from cosim.arrays import Bools, Floats, Ints, Records
 from cosim.epoch.state import State
 from cosim.jit import tight_kernel
-from cosim.workload.dram import bunching, exposure, pause_variance, settled_queue_s
+from cosim.workload.dram import bunching, exposure, pause_variance, refill_s, settled_queue_s
 from cosim.workload.lanes import (
     ACCESSES,
     ENERGY_J,
@@ -19,10 +19,11 @@ from cosim.workload.lanes import (
     SERIAL_MISSES,
     SQUARED_ACCESSES,
     STEPS_PER_WAY,
+    UNCORE_ACCESSES,
+    UNCORE_CYCLES,
     Rates,
     amount,
     count_activity,
-    refill_s,
     run_freely,
     span_of,
     time_s,
@@ -54,7 +55,9 @@ def advance(
         if core.moved and core.task >= 0:
             task = tasks[core.task]
             whole = library.sums[core.lane + library.programs[task.program].slices]
-            core.stall_s += refill_s(whole, 1e-9 / run.uncore_ghz, library.access_s + task.wake_s)
+            stall_s = whole[UNCORE_CYCLES] * 1e-9 / run.uncore_ghz
+            stall_s += whole[SERIAL_MISSES] * (library.access_s + task.wake_s)
+            core.stall_s += refill_s(stall_s, whole[UNCORE_ACCESSES])
         core.moved = False
 
     for trial in range(1, _MAX_TRIALS + 1):

@@ -9,8 +9,8 @@ from cosim.arrays import Bools, Floats, Ints, Records
 from cosim.errors import InputError
 from cosim.recording import Recording
 from cosim.workload.counters import ratio
+from cosim.workload.dram import refill_s
 from cosim.workload.energy import activity_energy_j, fill_gaps, recorded_energy_j
-from cosim.workload.lanes import REFILL_LINES
 from cosim.workload.library import part_shares
 from cosim.workload.misses import bank_shares, core_work, price_s
 from cosim.workload.program import SYNC, TIME_FIELDS, Program, Task, Workload
@@ -94,8 +94,8 @@ def _overhead_s(
     uncore_cycles = (work["uncore_cycles"] + work["directory_cycles"]).sum(0)
     stall_s = uncore_cycles * prices["uncore_cycle_s"]
     stall_s += work["serial_misses"].sum(0) * prices["latency_s"]
-    refill_s = stall_s * REFILL_LINES / np.maximum(work["uncore_accesses"].sum(0), REFILL_LINES)
-    lost_s = switched * cores.clock.switch_s + moved * (cores.migration_s + refill_s)
+    cold_s = refill_s(stall_s, work["uncore_accesses"].sum(0))
+    lost_s = switched * cores.clock.switch_s + moved * (cores.migration_s + cold_s)
     return np.asarray(lost_s * alive * _shifted(alive, 1))
 
 

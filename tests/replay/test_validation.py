@@ -129,3 +129,24 @@ def test_power_is_lent_by_a_run_that_has_it(runs):
     program = fit(runs / "chase-1.0GHz", [runs / "mix-2.0GHz"]).tasks[0].program
     assert not program.modelled_power
     assert program.energy_j.sum() == approx(lender.energy_j.sum())
+
+
+def test_an_uncore_that_the_chip_lacks_is_refused(runs):
+    with pytest.raises(CosimError, match=r"uncore ran at 1\.2 GHz"):
+        run(runs / "gemm-2.0GHz", f"recorded:run={runs / 'gemm-2.0GHz-uncore1.2'}")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "comet-3d-16core/dedup-simsmall_tsp",  # pipelines
+        "comet-3d-16core/radix_tsp",
+        "hotsniper-parsec-4core/blackscholes+swaptions_A4",  # a late start
+        "hotsniper-parsec-4core/x264-2_4GHz",  # threads that come and go
+        "sniper-fft-periodic",
+        "sniper-plain",
+    ],
+)
+def test_public_runs_give_back_their_own_exits(shared, name):
+    folder = shared / "formats" / "public" / name
+    assert worst(validate(folder, folder)) < 5e-3
