@@ -29,6 +29,7 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _COMMA_NUMBER = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
 _PERHAPS_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _MISSING = r"(?i)^(|-?nan|na|n/a|#n/a|null|none|-)$"
+_CELL_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # a spreadsheet's, which is no comment
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -129,14 +130,21 @@ def read_table(path: Path, *, columns: Sequence[str] = (), header: bool = True) 
 
     Without a `header`, the table starts at the first line that starts with a number.
     """
-    lines = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return parse_table(read_text(path), path, columns=columns, header=header)
+
+
+def parse_table(
+    text: str, path: Path, *, columns: Sequence[str] = (), header: bool = True
+) -> Table:
+    """`read_table` for text that is already at hand; `path` only names it in errors."""
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     filled = [number for number, line in enumerate(lines, 1) if line.strip(' \t,;|"`\xa0')]
     if not filled:
         raise InputError("the file is empty", path)
     top = {n: lines[n - 1] for n in filled[:_LINES_SEARCHED_FOR_HEADER]}
     separator, first, names = _find_start(path, top, columns, header)
     below = filled[filled.index(first) + header :]
-    rows = [n for n in below if lines[n - 1][0] != "#" or lines[n - 1].startswith("#N/A")]
+    rows = [n for n in below if lines[n - 1][0] != "#" or _CELL_ERROR.match(lines[n - 1])]
     if not rows:
         raise InputError("there are no rows below the header", path, first)
     cells = _parse(path, [lines[n - 1] for n in rows], rows, separator, len(names))
@@ -223,6 +231,8 @@ def _find_start(
         width = widths.most_common(1)[0][0]
         if width > 1:
             break
+    else:
+        separator = "\t"  # one column, whose name may hold spaces
     candidates = {n: _split(line.lstrip("# "), separator) for n, line in top.items()}
     filled = sum(map(bool, _split(sample[0], separator)))
     for number, cells in candidates.items():
