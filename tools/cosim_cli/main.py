@@ -3,6 +3,7 @@
 import typer
 
 from cosim_cli import (
+    bpi,
     comet,
     convert,
     experiments,
@@ -34,5 +35,6 @@ app.command()(sweep.sweep)
 app.add_typer(train.app, name="train")
 app.command()(report.report)
 app.command()(experiments.experiments)
+app.add_typer(bpi.app, name="bpi")
 app.command("list")(listing.list_names)
 app.command("hotspot", help=hotspot.SUMMARY)(lambda: None)  # for the list only: see entry.py

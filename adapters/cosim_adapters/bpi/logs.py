@@ -1,0 +1,160 @@
+"""Logs as tables, and as HotSpot traces."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+import numpy as np
+
+from cosim.arrays import Floats
+from cosim.bpi.log import Log
+from cosim.errors import InputError, SettingError, unknown_name
+from cosim_adapters.tables import Table, name_key, read_table
+
+TRUE_PREFIX = "true_w."
+
+_TO_CELSIUS = {"c": (1.0, 0.0), "k": (1.0, -273.15), "mc": (1e-3, 0.0)}
+_UNIT_WORDS = {"celsius": "c", "kelvin": "k", "millidegrees": "mc"}
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_WATTS = {"w": 1.0, "mw": 1e-3, "uw": 1e-6}
+_PLAUSIBLE_C = (-60.0, 220.0)
+_NOT_A_SENSOR = re.compile(
+    rf"^{re.escape(TRUE_PREFIX)}|ambient|^(index|row)$|[\W_](m?[wvs]|[kmg]?hz|rpm|%)\W?$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a log. Everything that is left out has the meaning of the standard layout."""
+
+    unit: str | None = None  # of temperature: c, k or mc; °C in a table, kelvin in a trace
+    sensors: Sequence[str] = ()  # names or patterns such as C_*; by default every temperature
+    time_column: str = "time_s"
+    time_unit: str = "s"
+    power_column: str = "total_power_w"
+    power_unit: str = "w"
+    power: Path | None = None  # for a HotSpot temperature trace: its power trace, or the totals
+    step_s: float | None = None  # for a HotSpot temperature trace
+
+
+def read_log_table(path: Path, reading: Reading) -> Log:
+    """A table of time, total power and a temperature per sensor; `true_w.SENSOR` is optional."""
+    table = read_table(path, columns=[reading.time_column, reading.power_column])
+    time_s = table.numbers(reading.time_column)
+    if (backwards := np.flatnonzero(np.diff(time_s) <= 0)).size:
+        row = int(backwards[0]) + 1
+        problem = f"time goes from {time_s[row - 1]:.15g} to {time_s[row]:.15g}, but must increase"
+        raise table.error(f"{problem}; log one run, with enough digits in its times", row)
+    taken = {table.position(reading.time_column), table.position(reading.power_column)}
+    sensors, temperature_c = _temperatures(table, taken, reading.sensors, reading.unit or "c")
+    true_names = [TRUE_PREFIX + sensor for sensor in sensors]
+    return Log(
+        time_s * _scale("time unit", reading.time_unit, _SECONDS),
+        table.numbers(reading.power_column, missing_ok=True)
+        * _scale("power unit", reading.power_unit, _WATTS),
+        temperature_c,
+        sensors,
+        _columns(table, true_names) if all(name in table for name in true_names) else None,
+    )
+
+
+def read_log_trace(path: Path, power_path: Path, reading: Reading) -> Log:
+    """A HotSpot temperature trace. Each row of the power trace is summed to give the total."""
+    if reading.step_s is None or not 0 < reading.step_s < np.inf:
+        raise SettingError("a HotSpot trace has no times; give its sampling interval with --step-s")
+    table, powers = read_table(path), read_table(power_path)
+    if _is_number(powers.names[0]):
+        powers = read_table(power_path, header=False)
+    if len(powers) != len(table):
+        raise InputError(f"has {len(powers)} rows, but {path} has {len(table)}", power_path)
+    sensors, temperature_c = _temperatures(table, set(), reading.sensors, reading.unit or "k")
+    summed = [
+        i
+        for i, name in enumerate(powers.names)
+        if name_key(name) != name_key(reading.time_column) and powers.holds_numbers(i)
+    ]
+    total_w = _columns(
+        powers, [reading.power_column] if reading.power_column in powers else summed
+    ).sum(axis=1)
+    true_w = _columns(powers, sensors) if all(name in powers for name in sensors) else None
+    return Log(
+        reading.step_s * np.arange(1, len(table) + 1), total_w, temperature_c, sensors, true_w
+    )
+
+
+def read_true_powers(path: Path, log: Log) -> Floats:
+    """A table or HotSpot power trace with a column of watts under each sensor's name."""
+    table = read_table(path, columns=log.sensors)
+    if len(table) != len(log):
+        raise InputError(f"has {len(table)} rows, but the log has {len(log)}", path)
+    return _columns(table, log.sensors)
+
+
+def choose_sensors(names: Sequence[str], patterns: Sequence[str], path: Path) -> list[str]:
+    """The names that the patterns match, in the patterns' order."""
+    chosen: list[str] = []
+    for pattern in patterns:
+        matches = (
+            [name for name in names if name == pattern]
+            or [name for name in names if fnmatch(name.casefold(), pattern.casefold())]
+            or [name for name in names if name_key(name) == name_key(pattern)]
+        )
+        if not matches:
+            raise InputError(f"no sensor '{pattern}' among: {', '.join(names)}", path)
+        chosen += matches
+    return list(dict.fromkeys(chosen))
+
+
+def _temperatures(
+    table: Table, taken: set[int], patterns: Sequence[str], unit: str
+) -> tuple[tuple[str, ...], Floats]:
+    names = [name for i, name in enumerate(table.names) if name and i not in taken]
+    if patterns:
+        sensors = choose_sensors(names, patterns, table.path)
+    else:
+        sensors = [
+            name for name in names if table.holds_numbers(name) and not _NOT_A_SENSOR.search(name)
+        ]
+        if others := [
+            n for n in names if n not in sensors and not n.casefold().startswith(TRUE_PREFIX)
+        ]:
+            logging.getLogger("cosim").info(f"not taken as sensors: {', '.join(others)}")
+    if not sensors:
+        raise InputError("there is no column of temperatures", table.path, table.header_line)
+    unit = _UNIT_WORDS.get(unit.lower(), unit.lower())
+    if unit not in _TO_CELSIUS:
+        raise SettingError(unknown_name("temperature unit", unit, _TO_CELSIUS))
+    scale, zero_c = _TO_CELSIUS[unit]
+    temperature_c = _columns(table, sensors) * scale + zero_c
+    for name, readings_c in zip(sensors, temperature_c.T, strict=True):
+        present = np.flatnonzero(np.isfinite(readings_c))
+        if not present.size:
+            raise InputError(f"column '{name}' has no readings", table.path, table.header_line)
+        usual_c = np.median(readings_c[present])
+        if not _PLAUSIBLE_C[0] < usual_c < _PLAUSIBLE_C[1] or (unit == "mc" and abs(usual_c) < 0.5):
+            raise table.error(
+                f"column '{name}' would be at {usual_c:.4g} °C; give its unit with --unit c, k "
+                "or mc, or name the sensors with --sensor if it is no temperature",
+                present[0],
+            )
+    return tuple(sensors), temperature_c
+
+
+def _columns(table: Table, columns: Sequence[str | int]) -> Floats:
+    if not columns:
+        raise InputError("there is no column of numbers", table.path, table.header_line)
+    return np.column_stack([table.numbers(column, missing_ok=True) for column in columns])
+
+
+def _scale(kind: str, unit: str, scales: dict[str, float]) -> float:
+    if unit.lower() not in scales:
+        raise SettingError(unknown_name(kind, unit, scales))
+    return scales[unit.lower()]
+
+
+def _is_number(text: str) -> bool:
+    return re.fullmatch(r"[-+\d.,eE]*\d[.,]?", text) is not None
