@@ -150,3 +150,7 @@ def test_an_uncore_that_the_chip_lacks_is_refused(runs):
 def test_public_runs_give_back_their_own_exits(shared, name):
     folder = shared / "formats" / "public" / name
     assert worst(validate(folder, folder)) < 5e-3
+
+
+def test_the_folders_alone_give_the_peak(runs):
+    assert abs(validate(runs / "mix-2.0GHz", runs / "mix-lowpower").peak_c.difference) < 0.5
