@@ -1,6 +1,7 @@
 """Managers by name: built in, from a file, or from an installed package."""
 
 import inspect
+import logging
 import re
 import runpy
 from collections.abc import Callable
@@ -51,6 +52,15 @@ def recorded(experiment: Experiment, run: str | None = None) -> Manager:
     )
     if source is None:
         raise SettingError("the workload is no result folder; name one with recorded:run=FOLDER")
+    own, theirs = (
+        (chip.memory.latency_ns, chip.uncore.cache_kib)
+        for chip in (experiment.chip.platform, source.platform)
+    )
+    if run and own != theirs:
+        logging.getLogger("cosim").warning(
+            f"{source.name} had another DRAM latency or cache size, and only its decisions are"
+            " followed; `cosim validate` replays on its chip"
+        )
     return Recorded(source.decisions)
 
 
