@@ -72,4 +72,41 @@ TUNED: dict[str, dict[str, dict[str, float | str]]] = {
     "tpava": {
         "3d-4core comet": {"base_margin_k": -1.0, "trip_k": 0.5, "release_k": 1.0, "step_levels": 8}
     },
+    "dca-dvfs": {
+        "3d-4core comet": {"margin_k": 1.5, "board_bias": 3.0},
+        "3d-4core 3qutm": {"margin_k": 1.5, "board_bias": 3.0},
+        "3d-16core comet": {"margin_k": 4.0, "board_bias": 3.0},
+        "3d-16core 3qutm": {"margin_k": 6.0, "board_bias": 3.0},
+    },
+    "fbtm": {
+        "3d-4core comet": {
+            "sleep_share": 0.05,
+            "board_bias": 3.0,
+            "margin_k": 0.25,
+            "cool_k": 4.0,
+            "step_ghz": 0.2,
+        },
+        "3d-4core 3qutm": {
+            "sleep_share": 0.5,
+            "board_bias": 3.0,
+            "margin_k": -0.25,
+            "cool_k": 4.0,
+            "step_ghz": 0.8,
+        },
+        "3d-16core comet": {
+            "sleep_share": 0.5,
+            "board_bias": 3.0,
+            "margin_k": -0.25,
+            "cool_k": 4.0,
+            "step_ghz": 0.4,
+        },
+        "3d-16core 3qutm": {
+            "sleep_share": 1.0,
+            "board_bias": 3.0,
+            "margin_k": 1.5,
+            "cool_k": 8.0,
+            "step_ghz": 0.8,
+        },
+    },
+    "tsp": {"3d-4core comet": {"margin_k": 0.25}},
 }

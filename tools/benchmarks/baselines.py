@@ -64,7 +64,7 @@ LADDERS: dict[str, dict[str, Sequence[Any]]] = {
         "cool_k": (0.5, 1.0, 2.0, 4.0, 8.0),
         "step_ghz": (0.1, 0.2, 0.4, 0.8),
     },
-    "dca-dvfs": {"margin_k": _MARGINS_K, "board_bias": _BIASES},
+    "dca-dvfs": {"margin_k": (0.0, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0), "board_bias": (1.0, 3.0)},
     "tsp": {"margin_k": _MARGINS_K},
 }
 # These cannot hold 16 cores under any of the limits, and do not feel the low-power costs.
@@ -169,7 +169,7 @@ def tune(names: Sequence[str], tries_per_parameter: int) -> None:
 
 def _forms(names: Sequence[str]) -> Iterator[str]:
     for name in names:
-        yield from (name, f"{name}:form=untuned")
+        yield name
         if _baseline(name).stand_in:
             yield f"{name}:form=compared"
 

@@ -26,7 +26,7 @@ from cosim_replay.simulation import Point
 from cosim_replay.starts import steady_states
 
 _STEP_K = 0.025  # the knapsack's resolution
-_MAX_CHECKS = 24
+_MAX_CHECKS = 20
 _CLOSE_K = 0.1  # a plan this near under its target is not worth improving
 
 
@@ -70,7 +70,8 @@ def _solve(chip: Chip, workload: Workload, board_bias: float, target_c: float) -
     cores, counts = np.arange(len(options.sleepers)), options.sleepers.shape[1]
     delay_s = options.level_delay_s[:, :, None] + options.sleep_delay_s[:, None]
     best = Setting(np.full(len(cores), clock.min_ghz), options.sleepers[:, -1].max(axis=0))
-    best_s, hot_spots, budget_c = math.inf, [int(options.reference_c.argmax())], target_c
+    best_s, hot_spots = math.inf, [int(options.reference_c.argmax())]
+    budget_c, gain, last_slack_k = target_c, 0.5, 0.0
     for _ in range(_MAX_CHECKS):
         # Cooling one hot spot makes another, so the knapsack weighs all that have been met.
         level_k, sleep_k = (
@@ -79,22 +80,27 @@ def _solve(chip: Chip, workload: Workload, board_bias: float, target_c: float) -
         )
         rise_k = (level_k[:, :, None] + sleep_k[:, None]).reshape(len(cores), -1)
         least_k = rise_k.min(axis=1, keepdims=True)
-        room_k = budget_c - options.reference_c[hot_spots].mean() - least_k.sum()
         weights = np.rint((rise_k - least_k) / _STEP_K).astype(np.int64)
-        capacity = int(np.clip(room_k / _STEP_K, 0, weights.max(axis=1).sum()))
-        level, count = np.divmod(
-            knapsack(weights, delay_s.reshape(len(cores), -1), capacity), counts
+        coolest_c, most = (
+            options.reference_c[hot_spots].mean() + least_k.sum(),
+            weights.max(1).sum(),
         )
+        capacity = int(np.clip((budget_c - coolest_c) / _STEP_K, 0, most))
+        chosen = knapsack(weights, delay_s.reshape(len(cores), -1), capacity)
+        level, count = np.divmod(chosen, counts)
 
         setting = Setting(np.take(clock.levels_ghz, level), options.sleepers[cores, count].max(0))
         steady = steady_states(chip, workload, setting.frequency_ghz[None], setting.low_power[None])
-        excess_k = steady.temperature_c.max() - target_c
-        if excess_k <= 0 and steady.response_s[0] < best_s:
+        slack_k = target_c - steady.temperature_c.max()
+        if slack_k >= 0 and steady.response_s[0] < best_s:
             best, best_s = setting, steady.response_s[0]
-        if excess_k <= 0 and (excess_k > -_CLOSE_K or capacity == weights.max(axis=1).sum()):
+        if slack_k >= 0 and (slack_k < _CLOSE_K or capacity == most):
             break
         hot_spots.append(int(steady.temperature_c.argmax()))
-        budget_c -= (excess_k + _CLOSE_K) / 2
+        # A miss on the same side that has not even halved calls for bolder corrections.
+        stuck = last_slack_k != 0 and slack_k / last_slack_k > 0.5
+        gain = 1.5 * gain if stuck else max(gain / 2, 0.5) if slack_k * last_slack_k < 0 else gain
+        budget_c, last_slack_k = budget_c + gain * (slack_k - _CLOSE_K / 2), slack_k
     return best
 
 
