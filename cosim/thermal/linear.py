@@ -21,6 +21,7 @@ Solver: TypeAlias = Callable[[Floats], Floats]  # (vectors, nodes) of heat to th
 FLOP_S = 2.5e-11
 BANDED_NODE_S = 7e-9
 MAX_FACTOR_BYTES = 6 * 2**30
+ILL_CONDITIONED = "the network cannot be solved accurately; check the units of sizes and materials"
 _DENSE_NODES = 1500
 _RESIDUAL = 1e-10
 _MAX_ITERATIONS = 5000

@@ -21,8 +21,9 @@ from cosim.thermal.sparse import Sparse
 Numbers: TypeAlias = NDArray[Any]  # complex when the circuit is not symmetric
 
 _PACKAGE_S = 0.04  # few modes are slower than this, so a slower pole would be wasted
+_WAVE_LIFE_S = 5e-3
 _MAX_MODES = 12_000
-_MAX_BLOCKS = 400
+_MAX_BLOCKS = 600
 _NEGLIGIBLE = 1e-7  # a new direction this short adds nothing; K has norm 1
 
 
@@ -68,12 +69,17 @@ class Projector:
     ) -> None:
         self._circuit, self._step_s, self._steps = circuit, step_s, steps
         blocks = 8 if steps == 1 else 6 + int(min(4, log10(1 + steps)) + 8 / inputs)
+        self._pole_s = min(steps * step_s / 5, max(_PACKAGE_S, 20 * step_s))
+        if circuit.flowing and circuit.sheets:
+            # Waves travel along the channels. Those that outlast a step need a mode each.
+            waves = 4 * max(circuit.sheets.shape) if step_s < _WAVE_LIFE_S else 0
+            blocks, self._pole_s = 20 + waves, min(self._pole_s, step_s if waves else 20 * step_s)
         size = blocks * inputs
         self._method = cheapest_method(circuit, uses * blocks, inputs)
         self._solve: Solver | None = None
-        self._pole_s = min(steps * step_s / 5, max(_PACKAGE_S, 20 * step_s))
         # Rounding in K grows with the horizon measured in poles.
-        self._precision = np.float32 if 1 < steps <= 20 * self._pole_s / step_s else np.float64
+        short = circuit.symmetric and 1 < steps <= 20 * self._pole_s / step_s
+        self._precision = np.float32 if short else np.float64
 
         kept = 10 * inputs if circuit.symmetric else 4 * size + 6 * inputs
         orthogonalising_s = circuit.nodes * size * (kept * FLOP_S + 1e-8)
@@ -123,7 +129,8 @@ class Projector:
                 if error_k < tolerance_k:
                     return modes
                 # A block gains about a digit at best, so checking sooner would be wasted.
-                next_check += 1 + (error_k > 20 * tolerance_k) + len(basis) // 12
+                next_check += 1 + (error_k > 20 * tolerance_k)
+                next_check += len(basis) // (3 if self._circuit.flowing else 12)
             projected = np.pad(projected, (0, len(block)))
             projected[last, last.stop :] = coupling
             active = [*(active[-1:] if self._circuit.symmetric else active), block]

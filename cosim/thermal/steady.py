@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from cosim.arrays import Floats
-from cosim.errors import ThermalRunawayError
+from cosim.errors import AccuracyError, ThermalRunawayError
 from cosim.thermal.convection import LEAST_RISE_K
 from cosim.thermal.leakage import RUNAWAY_K, Leakage, settle
-from cosim.thermal.linear import cheapest_method
+from cosim.thermal.linear import ILL_CONDITIONED, cheapest_method
 from cosim.thermal.network import Network, assemble
 from cosim.thermal.temperatures import Temperatures, checked_power_w
 
@@ -69,4 +69,7 @@ def _solve(
             tolerance_k=0.01 if early else 1e-4,
             rises_only=early,
         )
-    return under(power_w)
+    found = under(power_w)
+    if circuit.symmetric and abs(found.to_ambient_w - power_w.sum()) > 1e-3 * np.abs(power_w).sum():
+        raise AccuracyError(ILL_CONDITIONED)
+    return found

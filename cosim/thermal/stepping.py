@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from math import sqrt
+from math import ceil, sqrt
 from typing import TypeAlias
 
 import numpy as np
@@ -53,11 +53,12 @@ def ways(
         Stepping(partial(_dense, circuit, step_s), dense_s),
         Stepping(partial(_krylov, circuit, step_s, steps, projector), projector.cost_s),
     ]
-    if not circuit.flowing:
-        reach = step_s * _fastest_rate_per_s(circuit)
-        products = uses * (4 + 3.2 * sqrt(reach))
-        cost_s = products * (3e-5 + 1.2 * BANDED_NODE_S * nodes) + 2e-7 * nodes
-        found.append(Stepping(partial(_chebyshev, circuit, step_s, reach), cost_s))
+    # A real series bears only a slight oscillation, so flowing coolant takes several pieces.
+    pieces = ceil(step_s * _fastest_wave_per_s(circuit)) or 1
+    reach = step_s / pieces * _fastest_rate_per_s(circuit)
+    products = uses * pieces * (4 + 3.2 * sqrt(reach)) * (1 + circuit.flowing)
+    cost_s = products * (3e-5 + 1.2 * BANDED_NODE_S * nodes) + 2e-7 * nodes
+    found.append(Stepping(partial(_chebyshev, circuit, step_s / pieces, reach, pieces), cost_s))
     return found
 
 
@@ -89,7 +90,15 @@ def _fastest_rate_per_s(circuit: Circuit) -> float:
     return float((magnitude(scale) * scale).max())
 
 
-def _chebyshev(circuit: Circuit, step_s: float, reach: float) -> Stepper:
+def _fastest_wave_per_s(circuit: Circuit) -> float:
+    """The same bound on their imaginary parts, from the skew part of G."""
+    if not circuit.flowing:
+        return 0.0
+    matrix, scale = circuit.conductance.csr, circuit.capacity_j_k**-0.5
+    return float((abs(matrix - matrix.T) @ scale * scale).max() / 2)
+
+
+def _chebyshev(circuit: Circuit, step_s: float, reach: float, pieces: int) -> Stepper:
     """`θ + φ(Δ·C⁻¹G)·Δ·dθ/dt`, with `φ(z) = (1 − e⁻ᶻ)/z` as a Chebyshev series on [0, reach]."""
     terms = 32 + 8 * round(sqrt(reach))
     z = reach * np.cos(np.pi * np.arange(2 * terms) / (2 * terms)) ** 2 + 1e-300
@@ -104,9 +113,12 @@ def _chebyshev(circuit: Circuit, step_s: float, reach: float) -> Stepper:
     doubled = doubled.plus_diagonal(np.full(circuit.nodes, -2.0))
     banded = cache(partial(Banded, doubled))
 
-    def step(rise_k: Floats, heat_w: Floats) -> Floats:
+    # Off the real axis, the polynomials that are left out grow up to e⁹-fold.
+    tolerance_k = STEP_TOLERANCE_K / pieces / (1e4 if circuit.flowing else 1)
+
+    def piece(rise_k: Floats, heat_w: Floats) -> Floats:
         older = heat_w * gain_k_w - reach * (banded(np.float64)(rise_k) / 4 + rise_k / 2)
-        allowed = STEP_TOLERANCE_K / max(np.abs(older).max(), 30.0)
+        allowed = max(tolerance_k / max(np.abs(older).max(), 30.0), 1e-14)
         # Single precision is twice as fast, and its rounding is amplified by at most `reach`.
         precision = np.float32 if 2e-8 * reach < allowed else np.float64
         times, older, weights = banded(precision), older.astype(precision), series.astype(precision)
@@ -116,5 +128,10 @@ def _chebyshev(circuit: Circuit, step_s: float, reach: float) -> Stepper:
             older, newer = newer, np.subtract(times(newer), older, out=older)
             change_k += coefficient * newer
         return rise_k + change_k
+
+    def step(rise_k: Floats, heat_w: Floats) -> Floats:
+        for _ in range(pieces):
+            rise_k = piece(rise_k, heat_w)
+        return rise_k
 
     return step

@@ -8,7 +8,7 @@ from math import ceil
 import numpy as np
 
 from cosim.arrays import Floats
-from cosim.errors import ThermalRunawayError
+from cosim.errors import AccuracyError, ThermalRunawayError
 from cosim.thermal.integrators import ByFields, ByModes, ByRestarts, Integrator, Rows
 from cosim.thermal.leakage import RUNAWAY_K, Leakage
 from cosim.thermal.linear import FLOP_S, require_finite
@@ -84,8 +84,12 @@ def stream(
     """`transient` in constant memory, over chunks of (rows, sources)."""
     require_positive("transient", step=step_s)
     named_k = named_start_k(network, start_k)
-    _, prepare = min(ways(network, summary, step_s, named_k, leakage), key=lambda way: way[0])
-    integrator, sources_k = prepare(), named_k[list(network.stack.source_nodes)]
+    ranked = sorted(ways(network, summary, step_s, named_k, leakage), key=lambda way: way[0])
+    try:
+        integrator = ranked[0][1]()
+    except AccuracyError:  # no small projection exists, but stepping always works
+        integrator = ranked[-1][1]()
+    sources_k = named_k[list(network.stack.source_nodes)]
     for chunk in chunks:
         for power_w in np.array_split(chunk, ceil(len(chunk) / integrator.rows_at_once)):
             if leakage:

@@ -1,35 +1,34 @@
 """One run of HotSpot, from its own flags and files: the function behind `cosim hotspot`."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from math import isclose
-from typing import BinaryIO
+from typing import TextIO
 
 import numpy as np
 
-from cosim.arrays import Floats, Ints
-from cosim.errors import InputError
+from cosim.arrays import Floats
+from cosim.errors import AccuracyError, InputError
 from cosim.thermal.block_leakage import leakage_by_area
-from cosim.thermal.integrators import Rows
 from cosim.thermal.leakage import Leakage
+from cosim.thermal.linear import ILL_CONDITIONED
 from cosim.thermal.network import Network, build_network
 from cosim.thermal.stack import Stack
 from cosim.thermal.steady import steady_state
 from cosim.thermal.temperatures import Temperatures
 from cosim.thermal.transient import PowerSummary, stream
 from cosim_adapters.hotspot.comet_flags import COMET_FLAGS, read_comet_leakage
-from cosim_adapters.hotspot.nodes import cells_text, nodes_text, one_layer_text, read_nodes
+from cosim_adapters.hotspot.nodes import read_nodes
 from cosim_adapters.hotspot.options import Options, config_text
 from cosim_adapters.hotspot.outputs import Outputs
+from cosim_adapters.hotspot.results import Results
 from cosim_adapters.hotspot.stacks import stack_from
-from cosim_adapters.hotspot.traces import format_header, format_rows, open_spool, open_trace
+from cosim_adapters.hotspot.traces import open_spool, open_trace
 
 notes = logging.getLogger("cosim")
-
-_ZERO_CELSIUS_K = 273.15
-_COMET_GRID_LAYER = 5  # the only one in CoMeT's grid file
 
 
 @dataclass(frozen=True)
@@ -40,131 +39,69 @@ class HotSpotRun:
     mean_power_w: Floats
     leakage: Leakage | None
     final: Temperatures | None  # after the last row, if a transient was asked for
-    decimals: int  # of node files
-    prints_steady: bool
 
     @cached_property
     def steady(self) -> Temperatures:
         """The steady state of the mean power, solved when it is first asked for."""
         return steady_state(self.network, self.mean_power_w, self.leakage)
 
-    def nodes_text(self, temperatures: Temperatures) -> str:
-        return nodes_text(self.network.stack, temperatures.named_k, self.decimals)
 
+def hotspot(
+    arguments: Sequence[object], match: str | None = None, console: TextIO | None = None
+) -> HotSpotRun:
+    """Do what `hotspot ARGUMENTS` does, without its defects or exactly as the program `match`.
 
-def hotspot(arguments: Sequence[object], match: str | None = None) -> HotSpotRun:
-    """Do what `hotspot ARGUMENTS` does, without its defects or exactly as the program `match`."""
+    The steady state is printed to `console` if CoMeT would print it, or if no file is asked for.
+    """
     options = Options.from_arguments(list(map(str, arguments)))
-    # CoMeT's fork has its own leakage, and writes its trace in Celsius.
     comet = match == "comet" or (not match and any(flag in options for flag in COMET_FLAGS))
     if not (trace_path := options.path("p")):
         raise InputError("name a power trace with -p")
     stack = stack_from(options)
 
-    with open_spool() as spool, Outputs(options) as outputs, np.errstate(all="ignore"):
+    with _arithmetic_checked(), open_spool() as spool, Outputs(options) as outputs:
         with open_trace(trace_path) as trace:
             columns = trace.sources(stack)
             power = PowerSummary.of(spool.keep(chunk[:, np.argsort(columns)] for chunk in trace))
-        files = _Files.open(outputs, stack, comet)
-        start_k = _start_k(options, stack) if files.need_transient else None
-        network = build_network(stack, match)
-        row_leakage, steady_leakage = _leakage(options, network, comet, files.need_transient)
-        quiet = not comet or options.switch("steady_state_print_disable")
-        step_s = options.number("sampling_intvl") if files.need_transient else 0.0
-        options.note_unused()
-        if not match:
-            _note_differences(stack, comet, restarts=row_leakage is not None)
+        results = Results(outputs, grid=stack.grid is not None, comet=comet)
+        network, final = build_network(stack, match), None
+        row_leakage, steady_leakage = _leakage(options, network, comet, results.want_transient)
+        if results.want_transient:
+            step_s, start_k = options.number("sampling_intvl"), _start_k(options, stack)
+            chunks = stream(network, spool, power, step_s, start_k, row_leakage)
+            blank = match == "comet" and not row_leakage
+            final = results.write_transient(chunks, trace.names, columns, step_s, blank_power=blank)
 
-        final = None
-        if files.need_transient:
-            writer = _TraceWriter(files, trace.names, columns, comet, step_s)
-            blank_power = match == "comet" and not row_leakage
-            final = writer.write(
-                stream(network, spool, power, step_s, start_k, row_leakage), blank_power
-            )
-        run = HotSpotRun(
-            final.network if final else network,
-            power.mean_w,
-            steady_leakage,
-            final,
-            decimals=4 if comet else 2,
-            prints_steady=not quiet or not any(vars(files).values()),
-        )
-        _write_states(files, run, comet)
-        if files.settings:
-            used = options.effective()
-            if options.switch("package_model_used"):
-                used["r_convec"] = f"{stack.package.convection_k_w:.6g}"
-            files.settings.write(config_text(used).encode())
-        if run.prints_steady:
-            _ = run.steady  # a failure here must leave no files either
+        # In still air, the steady state starts from the convection that the transient ended with.
+        run = HotSpotRun(final.network if final else network, power.mean_w, steady_leakage, final)
+        if results.want_steady:
+            results.write_steady(run.steady)
+        if dump := outputs.open("d"):
+            dump.write(_effective_options(options, stack).encode())
+        announces = comet and not options.switch("steady_state_print_disable")
+        if console and (announces or not (results.want_steady or final)):
+            console.write("Unit\tSteady(Kelvin)\n" + results.nodes_text(run.steady))
+    options.note_unused()
+    if not match:
+        _note_differences(stack, comet, restarts=row_leakage is not None)
     return run
 
 
-@dataclass(frozen=True)
-class _Files:
-    trace: BinaryIO | None
-    applied_power: BinaryIO | None
-    final: BinaryIO | None
-    steady: BinaryIO | None
-    settings: BinaryIO | None
-    grid_trace: BinaryIO | None
-    grid_steady: BinaryIO | None
-
-    @classmethod
-    def open(cls, outputs: Outputs, stack: Stack, comet: bool) -> "_Files":
-        return cls(
-            outputs.open("o"),
-            outputs.open("pTot") if comet else None,
-            outputs.open("all_transient_file"),
-            outputs.open("steady_file"),
-            outputs.open("d"),
-            outputs.open("grid_transient_file") if stack.grid else None,
-            outputs.open("grid_steady_file") if stack.grid else None,
-        )
-
-    @property
-    def need_transient(self) -> bool:
-        return any((self.trace, self.applied_power, self.final, self.grid_trace))
+@contextmanager
+def _arithmetic_checked() -> Iterator[None]:
+    """Absurd sizes end in one error. NumPy need not warn, since results are checked."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except (np.linalg.LinAlgError, ArithmeticError):
+        raise AccuracyError(ILL_CONDITIONED) from None
 
 
-@dataclass(frozen=True)
-class _TraceWriter:
-    files: _Files
-    names: Sequence[str]
-    columns: Ints
-    celsius: bool
-    step_s: float
-
-    def write(self, chunks: Iterable[Rows], blank_power: bool) -> Temperatures:
-        """Write every row, and return the last one's field."""
-        files, done = self.files, 0
-        for file in filter(None, (files.trace, files.applied_power)):
-            file.write(format_header(self.names))
-        for rows in chunks:
-            if files.trace:
-                shown = rows.sources_k[:, self.columns] - _ZERO_CELSIUS_K * self.celsius
-                files.trace.write(format_rows(shown))
-            if files.applied_power:
-                shown = np.zeros_like(rows.power_w) if blank_power else rows.power_w
-                files.applied_power.write(format_rows(shown[:, self.columns]))
-            if files.grid_trace:
-                for row in range(len(rows.power_w)):
-                    files.grid_trace.write(b"t = %.6f\n" % ((done + row) * self.step_s))
-                    files.grid_trace.writelines(cells_text(rows.at(row).cells_k))
-            done += len(rows.power_w)
-        return rows.at(-1)
-
-
-def _write_states(files: _Files, run: HotSpotRun, comet: bool) -> None:
-    if files.final and run.final:
-        files.final.write(run.nodes_text(run.final).encode())
-    if files.steady:
-        files.steady.write(run.nodes_text(run.steady).encode())
-    if files.grid_steady and comet:
-        files.grid_steady.write(one_layer_text(run.steady.cells_k[: _COMET_GRID_LAYER + 1][-1]))
-    elif files.grid_steady:
-        files.grid_steady.writelines(cells_text(run.steady.cells_k))
+def _effective_options(options: Options, stack: Stack) -> str:
+    used = options.effective()
+    if options.switch("package_model_used"):
+        used["r_convec"] = f"{stack.package.convection_k_w:.6g}"
+    return config_text(used)
 
 
 def _start_k(options: Options, stack: Stack) -> Floats | float:

@@ -143,6 +143,8 @@ def test_bad_files_are_refused_and_earlier_results_kept(file, pattern, replaceme
         ("-model_secondary 1", "needs the grid model"),
         ("-o die.ptrace", "-o and -p name the same file"),
         ("-o nowhere/out", "folder does not exist"),
+        ("-k_sink 1e-300 -steady_file out", "cannot be solved accurately"),
+        ("-t_chip 1e-300 -o out", "check the units"),
         ("-o", "-o needs a value"),
         ("stray words", "expected an option"),
     ],

@@ -46,6 +46,4 @@ def hotspot(arguments: Sequence[str]) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from cosim_replay.hotspot import hotspot as simulate
 
-    run = simulate(flags, match)
-    if run.prints_steady:
-        print("Unit\tSteady(Kelvin)\n" + run.nodes_text(run.steady), end="")
+    simulate(flags, match, sys.stdout)

@@ -39,9 +39,13 @@ class Outputs(ExitStack):
         # Close every file first, so that a full disk is noticed before any takes its place.
         self.push(self._files)
         try:
-            return bool(super().__exit__(*failure))
+            if super().__exit__(*failure):
+                return True
+            if isinstance(failure[1], OSError):  # from a stream, which has no draft to report it
+                raise failure[1]
         except OSError as fault:
             raise OutputError(f"cannot write the results: {fault.strerror}") from None
+        return False
 
 
 def _is_stream(path: Path) -> bool:
