@@ -87,8 +87,9 @@ def _inverse(model: Model, noise: Noise, step_s: float) -> Inverse:
 
 
 def _cores(model: Model) -> _Cores:
-    fields = model.idle_w, model.typical_w, model.idle_error_w, model.error_share
-    return _Cores(*(np.array(field, np.float64) for field in fields), model.idle_spread_w)
+    return _Cores(
+        model.idle_w, model.typical_w, model.idle_error_w, model.error_share, model.idle_spread_w
+    )
 
 
 @kernel

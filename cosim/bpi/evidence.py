@@ -92,7 +92,7 @@ def check_sources(model: Model, hidden_w: float) -> None:
 def check_faces(model: Model, faces: Faces, scatter_w: Floats, weights: Floats) -> None:
     """Any cloud of loads has a tightest cone. Its faces mean "idle" only if loads crowd on them."""
     is_loaded = ~faces.idle.all(axis=1) & (weights > 0.1)
-    power_w, has_rested = faces.power_w[is_loaded], faces.idle.all(axis=1).any()
+    power_w, has_rested = faces.power_w[is_loaded], bool(faces.idle.all(axis=1).any())
     is_shown = np.array(
         [
             _is_crowded(power_w, core, scatter_w, faces.typical_w, has_rested)
@@ -106,8 +106,9 @@ def check_faces(model: Model, faces: Faces, scatter_w: Floats, weights: Floats) 
         ran_alone = running[running.sum(axis=1) == 1].any(axis=0).all()
         if not (ran_alone and has_rested and _asymmetry(model) < 0.04):
             raise IdentificationError(
-                f"the log does not show {_names(model.sensors, ~is_shown)} running at times and idle at others while the rest work, "
-                f"often enough and clear of the noise, so no split is better than another; {_SCHEDULE}"
+                f"the log does not show {_names(model.sensors, ~is_shown)} running at times and "
+                "idle at others while the rest work, often enough and clear of the noise, so no "
+                f"split is better than another; {_SCHEDULE}"
             )
         logging.getLogger("cosim").warning(
             "the log has few different loads: each core's most lopsided one is taken to be that "
@@ -117,7 +118,8 @@ def check_faces(model: Model, faces: Faces, scatter_w: Floats, weights: Floats) 
     if (resistance.diagonal() < 0.9 * resistance.max(axis=0)).any() or _asymmetry(model) > 0.3:
         raise IdentificationError(
             "the only model that fits is not a chip's: a core would heat another's sensor more "
-            f"than its own, or unlike the other way round; give each core its own sensor, and {_SCHEDULE}"
+            f"than its own, or unlike the other way round; give each core its own sensor, and "
+            f"{_SCHEDULE}"
         )
 
 
@@ -137,8 +139,8 @@ def model_error_w(model: Model, faces: Faces, noise_w: Floats, weights: Floats) 
     error_w: Floats = np.sqrt(error_w2)
     if (is_vague := error_w > _MOST_ERROR * faces.typical_w).any():
         raise IdentificationError(
-            f"the power of {_names(model.sensors, is_vague)} would be off by over {_MOST_ERROR:.0%}; "
-            f"{_SCHEDULE}, and hold each for longer"
+            f"the power of {_names(model.sensors, is_vague)} would be off by over "
+            f"{_MOST_ERROR:.0%}; {_SCHEDULE}, and hold each for longer"
         )
     return error_w
 

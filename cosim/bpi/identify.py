@@ -159,7 +159,7 @@ def _judged(log: Log, model: Model) -> Identification:
     faces = faces_as_they_are(view.plateaus.mean_w, weights)
     evidence.check_faces(model, faces, np.maximum(faces.thickness_w, noise_w / 2), weights)
     evidence.check_sources(model, view.hidden_w)
-    is_cooling = faces.idle.all(axis=1)
+    is_cooling = np.asarray(faces.idle.all(axis=1))
     load_w = np.average(faces.power_w[~is_cooling].sum(axis=1), weights=weights[~is_cooling])
     error_share = evidence.model_error_w(model, faces, noise_w, weights) / load_w
     if model.time_constants_s[-1] > np.ptp(log.time_s) / 2:

@@ -94,7 +94,7 @@ def variance_w2(inverse: Inverse, rows: Floats) -> Floats:
 
 
 def unexplained_w(inverse: Inverse, drift_k: Floats, rows: Floats, power_w: Floats) -> float:
-    """The size of a source without a sensor that would make the plateaus' drifts jump as they do."""
+    """The size of a source without a sensor that would explain the jumps in the drift."""
     totals_w = power_w.sum(axis=1)
     meter_w = np.maximum(inverse.meter_w, inverse.meter_share * (totals_w + inverse.idle_total_w))
     noise_k2 = inverse.drift_noise_k2 + (inverse.solve[-1, -1] * meter_w) ** 2

@@ -102,7 +102,8 @@ class Log:
             )
         if (holes := np.flatnonzero(~self.complete)).size:
             notes.warning(
-                f"rows with a missing reading: {holes.size}, the first at {self.time_s[holes[0]]:g} s"
+                f"rows with a missing reading: {holes.size}, "
+                f"the first at {self.time_s[holes[0]]:g} s"
             )
         is_uneven = np.abs(np.diff(self.time_s) / self.step_s - self.steps[1:]) > 0.25
         if (uneven := np.flatnonzero(is_uneven & (self.steps[1:] == 1))).size:

@@ -57,7 +57,7 @@ class Model:
 
     def poles_at(self, step_s: float) -> Floats:
         with np.errstate(divide="ignore"):
-            return np.exp(-step_s / self.time_constants_s)
+            return np.asarray(np.exp(-step_s / self.time_constants_s))
 
     def step_response_k_per_w(self, time_s: float) -> Floats:
         """The rise of each sensor, `time_s` after each core's power rose by one watt."""

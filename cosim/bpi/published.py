@@ -117,7 +117,7 @@ def cluster_start(
 
 
 def elbow_radius(points: Floats, neighbours: int) -> float:
-    """Where the sorted distances to the k-th neighbour, self included, fall most below their chord."""
+    """Where the sorted distances to the k-th nearest point sag most below their chord."""
     from scipy.spatial import KDTree
 
     distances = np.sort(KDTree(points).query(points, [neighbours])[0][:, 0])

@@ -53,7 +53,7 @@ def calibration_schedule(
             groups.append(np.zeros(cores))
             groups[-1][members] = random.choice(_LOADS, len(members))
     rest = np.zeros(cores)
-    phases = [rest]
+    phases: list[Floats] = [rest]
     for first in range(0, len(groups), _PHASES_BETWEEN_RESTS):
         phases += [*groups[first : first + _PHASES_BETWEEN_RESTS], rest]
     phases += [1.0 * (np.arange(cores) < busy), rest]

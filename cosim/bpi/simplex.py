@@ -141,7 +141,7 @@ def faces_as_they_are(power_w: Floats, weights: Floats) -> Faces:
     lifted = np.column_stack([power_w, np.ones(len(power_w))])
     thickness_w = 0.1 * _typical_w(power_w, weights)
     for _ in range(5):
-        faces = _sorted(lifted, weights, np.eye(*lifted.shape[1:], power_w.shape[1]), thickness_w)
+        faces = _sorted(lifted, weights, np.eye(lifted.shape[1])[:, :-1], thickness_w)
         thickness_w = faces.thickness_w
     return faces
 

@@ -51,7 +51,7 @@ Source: TypeAlias = "PathLike | Log | Result"
 def read_log(source: Source, *, truth: PathLike | None = None, **options: Any) -> Log:
     """A log from a table, a HotSpot trace, a replay result or the original authors' layout.
 
-    `options` are the fields of `cosim_adapters.bpi.logs.Reading`; `truth` is a table of true powers.
+    `options` are the fields of `cosim_adapters.bpi.logs.Reading`; `truth` holds true powers.
     """
     log = _read(source, logs.Reading(**options))
     return log if truth is None else replace(log, true_w=logs.read_true_powers(Path(truth), log))

@@ -7,8 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bpi_chips import Shuffler, big_little, leaking_stack, mesh, random_loads, simulate, spoil
-
+from benchmarks.bpi_chips import (
+    Shuffler,
+    big_little,
+    leaking_stack,
+    mesh,
+    random_loads,
+    simulate,
+    spoil,
+)
 from cosim.bpi.identify import identify
 from cosim.bpi.methods import fit_published
 from cosim_replay import bpi, run
@@ -97,9 +104,7 @@ def speed(seed: int) -> None:
 def many_cores(seed: int) -> None:
     chip, calibration = mesh(8, 8), bpi.calibration_schedule(64, seed=seed).sampled(1.0)
     logs = simulate(chip, calibration), simulate(chip, random_loads(64, 100, 10, seed))
-    print(
-        f"fitting {len(calibration)} rows and scoring {cpu_s(partial(compare, '8x8', *logs), 1):.1f} s"
-    )
+    print(f"{len(calibration)} rows fitted in {cpu_s(partial(compare, '8x8', *logs), 1):.1f} s")
 
 
 def main() -> None:

@@ -38,7 +38,7 @@ def mesh(rows: int, columns: int, budget_w: float = 60.0) -> Chip:
 
 def big_little() -> Chip:
     """A reconstruction: the paper gives six units and 10 W, but no sizes."""
-    units = [(f"big{n}", 2 * n, 0, 2, 2.5, 1.5) for n in range(4)]
+    units = [(f"big{n}", 2 * n, 0.0, 2, 2.5, 1.5) for n in range(4)]
     units += [("little", 0, 2.5, 2, 3.5, 0.8), ("gpu", 2, 2.5, 6, 3.5, 3.2)]
     blocks = (Block(name, x / 1e3, y / 1e3, w / 1e3, h / 1e3) for name, x, y, w, h, _ in units)
     return Chip(tuple(blocks), tuple(unit[-1] for unit in units))
@@ -47,7 +47,7 @@ def big_little() -> Chip:
 def random_loads(
     cores: int, points: int, hold: int, seed: int, *, rest_share: float = 1.0
 ) -> Floats:
-    """Each core runs half the time, at a quarter to all of its power. Rests are as long as loads."""
+    """Each core runs half the time, at a quarter to all of its power. Rests last as loads do."""
     random = np.random.default_rng(seed)
     phases = np.zeros((points, 2, cores))
     phases[:, 0] = random.uniform(0.25, 1, (points, cores)) * (random.random((points, cores)) < 0.5)
@@ -70,7 +70,8 @@ def leaking_stack(loads: Floats, step_s: float, top_w: float = 12.0) -> Log:
     """The cores of `3d-4core`. They and the 128 banks leak; only the cores are metered and read."""
     platform = named_platform("3d-4core")
     model, cores = build_chip(platform, step_s).thermal, platform.core_span
-    state, rows = np.zeros(model.states), []
+    state: Floats = np.zeros(model.states)
+    rows = []
     for load in loads:
         temperature_k = model.temperature_k(state)
         power_w = BANK_LEAKAGE(temperature_k)

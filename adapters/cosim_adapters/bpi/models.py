@@ -50,7 +50,8 @@ def read_model(path: Path) -> Model | FirstOrderModel:
         fields["sensors"] = tuple(fields["sensors"])
         if "method" in fields:
             return FirstOrderModel(**fields)
-        return Model(**fields | {"noise": Noise(**fields["noise"])})
+        fields["noise"] = Noise(**fields["noise"])
+        return Model(**fields)
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as fault:
         raise InputError(
             f"this is damaged, or not a model from `cosim bpi fit` ({fault})", path
