@@ -17,6 +17,7 @@ _HINTS = {
     "Cannot (overwrite|mutate)": 'give a key once, and quote a dotted one: "manager.up" = [0.7]',
     "Invalid value": "text goes in quotes",
     "Expected newline": "text such as 4x4 goes in quotes, and numbers have a decimal point",
+    "Expected '='": "a line is key = value, with plain spaces",
     "Unescaped|Invalid hex value": "write paths with /",
 }
 
@@ -49,7 +50,7 @@ class TomlFile:
 
 def read_toml(path: Path) -> TomlFile:
     """The content has plain keys, and is without its `version`, which may be left out."""
-    text = read_text(path, _MAX_BYTES)
+    text = re.sub(r"\r\n?", "\n", read_text(path, _MAX_BYTES))
     if "\0" in text:
         raise InputError("is not UTF-8 text; save it as UTF-8", path)
     try:

@@ -52,6 +52,11 @@ class OneRun(Manager):
         return Decision(float(seen.limit_c[0, 0] / 25))
 
 
+class Logging(OneRun):
+    def __init__(self, log):
+        print("built", file=open(log, "a"), flush=True)
+
+
 class Faulty(Manager):
     def start(self, setup):
         self.ghz = np.where(setup.seeds == 1, 99.0, 2.0)[:, None]
@@ -246,6 +251,15 @@ def test_failing_points_do_not_stop_the_others(study, cosim, tmp_path):
     # In a batch, this manager would give both points the first one's frequency.
     alone = cosim_replay.run(None, "fixed:ghz=3", limit_c=75, duration_s=0.01)
     assert_is_the_run(table.iloc[8], alone.summary)
+
+
+def test_results_are_not_stored_if_a_file_changes_meanwhile(study, tmp_path):
+    study.with_name("calls.log").touch()
+    study.write_text('[grid]\nmanager = "mine.py:Logging:log=calls.log"\nduration_s = 0.01')
+    done = cosim_replay.sweep(study, tmp_path / "out")
+    assert done.table["epochs"].tolist() == [10]
+    assert study.with_name("calls.log").read_text() == "built\n"
+    assert not any((tmp_path / "out" / "sweep-parts").iterdir())
 
 
 def test_another_result_is_never_replaced(study, tmp_path):

@@ -30,7 +30,7 @@ def described(tmp_path):
     "text",
     [
         'cores = "4x4"\nlayers = 2\n',
-        "version = 1\ncores = 16\nbanks = [4, 4, 2]",
+        "version = 1\rcores = 16\rbanks = [4, 4, 2]",
         '\ufeff# my chip\r\nCores = "4 X 4"\r\n\r\nKIND = "3D"\r\nbanks = "32"\r\nlayers = 2.0\r\n',
         'cores = "4×4"\nlayers = 2\nbank-mm = 1.707\n',
     ],

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import cosim_replay
 from cosim.errors import CosimError, InputError, OutputError
 from cosim_adapters.hotspot.traces import read_trace
 from cosim_replay import report
 from cosim_replay.reports.frames import frames_of
-from cosim_replay.reports.heat_maps import plot_heat_map
+from cosim_replay.reports.heat_maps import plot_heat_map, write_gif
 from cosim_replay.timeline import timeline_of
 
 COMET_RUN = Path(__file__).parents[1] / "data" / "mix-live"
@@ -204,9 +204,17 @@ def test_figures_and_the_animation_hold_the_runs_numbers(result, tmp_path):
     assert (tmp_path / "figures.pdf").read_bytes().count(b"/Type /Page ") == 3
     bars = written.overview()["energy"].axes[0].patches
     assert sum(bar.get_width() for bar in bars) == pytest.approx(result.summary.energy_j)
-    written.animation(frames=4).save(tmp_path / "heat.gif", writer="pillow")
-    with Image.open(tmp_path / "heat.gif") as animation:
-        assert animation.n_frames == 4
+    written.animation(frames=3).save(tmp_path / "plain.gif", writer="pillow")
+    write_gif(result, tmp_path / "quick.gif", frames=3)
+    plain, quick = (
+        np.array(
+            [frame.convert("RGB") for frame in ImageSequence.Iterator(Image.open(path))], float
+        )
+        for path in (tmp_path / "plain.gif", tmp_path / "quick.gif")
+    )
+    assert len(quick) == 3
+    assert np.abs(quick - plain).mean() < 2
+    assert not np.array_equal(quick[0], quick[2])
 
 
 def test_what_cannot_be_reported_is_refused(result, tmp_path):

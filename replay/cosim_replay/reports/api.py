@@ -17,6 +17,7 @@ from cosim_replay.conversion.files import refuse_options
 from cosim_replay.dies import dies_of
 from cosim_replay.reports import own
 from cosim_replay.reports.content import Report
+from cosim_replay.reports.heat_maps import write_gif
 from cosim_replay.result import Result, load_result
 
 if TYPE_CHECKING:
@@ -131,7 +132,7 @@ def _write(loaded: Report, path: Path) -> None:
                 for figure in loaded.figures().values():
                     pages.savefig(figure)
         case ".gif":
-            loaded.animation().save(path, writer="pillow")
+            write_gif(loaded.timeline(), path)
         case ".mp4":
             from matplotlib.animation import FFMpegWriter
 

@@ -54,9 +54,14 @@ class Report:
 
     def animation(self, run: int = 0, frames: int = 100) -> FuncAnimation:
         """The heat maps of one of `timelines`."""
-        if not self.timelines:
-            raise SettingError(" ".join(["there are no epochs to draw.", *self.notes]))
-        return heat_maps.animate_heat_map(self.timelines[run], frames)
+        return heat_maps.animate_heat_map(self.timeline(run), frames)
+
+    def timeline(self, run: int = 0) -> Timeline:
+        if not 0 <= run < len(self.timelines):
+            raise SettingError(
+                " ".join([f"there are no epochs of run {run} to draw.", *self.notes])
+            )
+        return self.timelines[run]
 
 
 def plot_series(run: Timeline) -> Figure:

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from math import ceil, sqrt
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.animation import FuncAnimation
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from PIL import Image
 
 from cosim.errors import SettingError
 from cosim_replay.dies import draw_die
@@ -22,6 +26,7 @@ from cosim_replay.timeline import Timeline, timeline_of
 BLANK = "#dddddd"  # a block without a temperature
 COLOURS = colormaps["inferno"].with_extremes(bad=BLANK)
 _SLEEP_STRETCHES = 800
+_FRAME_MS = 100
 
 
 def plot_heat_map(run: Result | Timeline, time_ms: float | None = None) -> Figure:
@@ -43,7 +48,28 @@ def animate_heat_map(run: Result | Timeline, frames: int = 100) -> FuncAnimation
         raise SettingError(f"an animation needs at least one frame, not {frames}")
     framed = frames_of(run, frames)
     figure, show = _layers(run, framed)
-    return FuncAnimation(figure, show, frames=len(framed.temperature_c), interval=100)
+    return FuncAnimation(figure, show, frames=len(framed.temperature_c), interval=_FRAME_MS)
+
+
+def write_gif(run: Result | Timeline, path: Path, frames: int = 100) -> None:
+    """`animate_heat_map`, but faster, because what stays the same is drawn once."""
+    run = _with_temperatures(run)
+    framed = frames_of(run, frames)
+    figure, show = _layers(run, framed)
+    canvas: Any = FigureCanvasAgg(figure)
+    for artist in show(0):
+        artist.set_animated(True)
+    canvas.draw()
+    background = canvas.copy_from_bbox(figure.bbox)
+    images = []
+    for frame in range(len(framed.ends_ms)):
+        canvas.restore_region(background)
+        for artist in show(frame):
+            figure.draw_artist(artist)
+        drawn = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        images.append(drawn.quantize(method=Image.Quantize.FASTOCTREE))
+    style = {"duration": _FRAME_MS, "loop": 0, "optimize": False}
+    images[0].save(path, "GIF", save_all=True, append_images=images[1:], **style)
 
 
 def plot_sleep_map(run: Result | Timeline, ax: Axes) -> Axes:
@@ -104,6 +130,6 @@ def _layers(run: Timeline, frames: Frames) -> tuple[Figure, Callable[[int], list
         title.set_text(
             f"{plain_text(run.title, 90)}\n{moment}{'; dotted banks sleep' * bool(asleep.any())}"
         )
-        return []
+        return [*(artist for blocks, dots, _ in panels for artist in (blocks, dots)), title]
 
     return figure, show

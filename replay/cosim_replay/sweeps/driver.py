@@ -15,9 +15,10 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from cosim.errors import CosimError, InputError, SettingError
+from cosim.errors import CosimError, SettingError
+from cosim.managers.compiled import note_once
 from cosim_adapters.sweep_files import SweepFolder, read_summary
 from cosim_replay.options import Options
 from cosim_replay.runs import Progress
@@ -31,9 +32,12 @@ from cosim_replay.sweeps.workers import DaskWorkers, LocalWorkers, WorkerLostErr
 if TYPE_CHECKING:
     import pandas as pd
 
+_Experiments: TypeAlias = dict[tuple[str, ...], Packed | str]  # by workload
+
 # A job is what a kill can lose. Batches gain little beyond the first size, and lose below the last.
 _JOB_POINTS, _JOB_EPOCHS, _SMALL_JOB_POINTS = 256, 256_000, 8
 _MAX_JOBS_IN_FLIGHT = 4096
+_ATTEMPTS = 2
 _CRASHED = "its worker process died each time, from a crash or for lack of memory"
 
 
@@ -86,7 +90,7 @@ def sweep(
         driver = _Driver(loaded, points, folder, threads, local, remote or local, progress)
         driver.run()
     errors = [driver.errors.get(key) for key in driver.keys]
-    table = summary_table(points, driver.keys, errors, folder.stored(RESULTS))
+    table = summary_table(points, driver.keys, errors, [folder.stored(RESULTS), *driver.unstored])
     folder.finish(table, {"study": loaded})
     return Sweep(folder.path, len(points), driver.reused, dict(Counter(filter(None, errors))))
 
@@ -113,6 +117,7 @@ class _Driver:
 
     keys: list[str] = field(default_factory=list)  # of each point
     errors: dict[str, str] = field(default_factory=dict)  # by key; not stored, so tried again
+    unstored: list[Any] = field(default_factory=list)  # results that serve this call only
     reused: int = 0
 
     def run(self) -> None:
@@ -157,51 +162,37 @@ class _Driver:
         for members, packed_by_workload in self._prepared():
             cases = []
             for manager, workload, limit_c, seed, number in sorted(members):
-                packed = packed_by_workload[workload]
-                problem = packed if isinstance(packed, str) else _out_of_range(limit_c, seed)
-                if problem or isinstance(packed, str):
-                    self.keys[number], self.errors[f"failed {number}"] = f"failed {number}", problem
+                packed, inputs = packed_by_workload[workload], inputs_of(manager)
+                problem = inputs.problem or _out_of_range(limit_c, seed)
+                if isinstance(packed, str) or problem:
+                    self.keys[number] = f"failed {number}"
+                    self.errors[self.keys[number]] = packed if isinstance(packed, str) else problem
                     continue
-                inputs = inputs_of(manager)
                 key = digest(code_digest(), packed.digest, inputs.digest, limit_c, seed)
                 self.keys[number] = key
                 cases.append(Case(key, packed, inputs, limit_c, seed))
             yield cases
 
-    def _prepared(self) -> Iterator[tuple[list[_Member], dict[tuple[str, ...], Packed | str]]]:
+    def _prepared(self) -> Iterator[tuple[list[_Member], _Experiments]]:
         """Only a few groups ahead, so that a study of many chips never holds them all."""
-        groups: dict[tuple[Any, ...], list[_Member]] = {}
-        for number, point in enumerate(self.points):
-            options = arguments_of(point)
-            member = _Member(
-                options.pop("manager"),
-                options.pop("workload", ()),
-                options.pop("limit_c", Options.limit_c),
-                options.pop("seed", Options.seed),
-                number,
-            )
-            groups.setdefault(tuple(sorted(options.items())), []).append(member)
+        ahead: deque[tuple[list[_Member], Future[_Experiments]]] = deque()
+        groups = deque(_grouped(self.points).items())
+        while groups or ahead:
+            while groups and len(ahead) <= self.local.slots():
+                options, members = groups.popleft()
+                ahead.append((members, self.threads.submit(self._pack, dict(options), members)))
+            members, experiments = ahead.popleft()
+            yield members, experiments.result()
 
-        def pack(options: dict[str, Any], members: list[_Member]) -> Any:
-            workloads = list(dict.fromkeys(member.workload for member in members))
-            packed: Sequence[Packed | str] = [_CRASHED] * len(workloads)
-            for _ in range(2):
-                with suppress(WorkerLostError):
-                    packed = self.local.call(
-                        pack_experiments, workloads, options, self.study.folder
-                    )
-                    break
-            return members, dict(zip(workloads, packed, strict=True))
+    def _pack(self, options: Settings, members: list[_Member]) -> _Experiments:
+        workloads = list(dict.fromkeys(member.workload for member in members))
+        for _ in range(_ATTEMPTS):
+            with suppress(WorkerLostError):
+                packed = self.local.call(pack_experiments, workloads, options, self.study.folder)
+                return dict(zip(workloads, packed, strict=True))
+        return dict.fromkeys(workloads, _CRASHED)
 
-        ahead: deque[Future[Any]] = deque()
-        for shared, members in groups.items():
-            ahead.append(self.threads.submit(pack, dict(shared), members))
-            if len(ahead) > self.local.slots():
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
-
-    def _finish(self, job: Sequence[Case], attempts: int = 2) -> int:
+    def _finish(self, job: Sequence[Case], attempts: int = _ATTEMPTS) -> int:
         """Run and store a job. If its worker dies, halve it, down to the point that is to blame."""
         try:
             outcomes: Sequence[Outcome] = self.workers.run(job)
@@ -211,14 +202,36 @@ class _Driver:
             if attempts > 1:
                 return self._finish(job, attempts - 1)
             outcomes = [_CRASHED]
-        for inputs in {case.manager for case in job if case.manager.files}:
-            if ManagerInputs.of(inputs.text, inputs.folder, self.study.files) != inputs:
-                raise InputError(f"a file of {inputs.text} changed during the sweep; call again")
         by_key = dict(zip((case.key for case in job), outcomes, strict=True))
         self.errors.update({key: text for key, text in by_key.items() if isinstance(text, str)})
         if summaries := {key: s for key, s in by_key.items() if not isinstance(s, str)}:
-            self.folder.store(results_table(summaries))
+            keep = self.folder.store if self._files_are_unchanged(job) else self.unstored.append
+            keep(results_table(summaries))
         return len(job)
+
+    def _files_are_unchanged(self, job: Sequence[Case]) -> bool:
+        """If not, the results may not be those of their keys."""
+        for inputs in {case.manager for case in job if case.manager.files}:
+            if ManagerInputs.of(inputs.text, inputs.folder, self.study.files) != inputs:
+                note_once(f"a file of {inputs.text} has changed; the next call repeats its points")
+                return False
+        return True
+
+
+def _grouped(points: Sequence[Settings]) -> dict[tuple[Any, ...], list[_Member]]:
+    """The points by their other options."""
+    groups: dict[tuple[Any, ...], list[_Member]] = {}
+    for number, point in enumerate(points):
+        options = arguments_of(point)
+        member = _Member(
+            options.pop("manager"),
+            options.pop("workload", ()),
+            options.pop("limit_c", Options.limit_c),
+            options.pop("seed", Options.seed),
+            number,
+        )
+        groups.setdefault(tuple(sorted(options.items())), []).append(member)
+    return groups
 
 
 def _out_of_range(limit_c: float, seed: int) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from cosim.errors import InputError
+from cosim.errors import InputError, unknown_name
 from cosim_adapters.files import open_input
 from cosim_replay.names import MANAGERS, plugin_managers
 from cosim_replay.specs import Spec, parse_specs
@@ -48,6 +48,7 @@ class ManagerInputs:
     paths: tuple[str, ...]  # the words of `text` that are paths from `folder`
     files: tuple[Path, ...]  # those, the modules that they import, and the study's own `files`
     built_in: bool
+    problem: str  # that the name alone shows, or empty
     digest: str
 
     @classmethod
@@ -66,7 +67,9 @@ class ManagerInputs:
         packages = [re.split("[.:]", plugins[name])[0] for name in foreign if name in plugins]
         installed = [file for package in packages for file in _package_files(package)]
         contents = [_content(file) for file in (*files, *installed)]
-        return cls(text, folder, tuple(paths), files, not foreign, digest(text, contents))
+        unknown = (name for name in foreign if name not in plugins and ".py" not in name)
+        problem = next((unknown_name("manager", n, [*MANAGERS, *plugins]) for n in unknown), "")
+        return cls(text, folder, tuple(paths), files, not foreign, problem, digest(text, contents))
 
     def located(self, root: Path | None = None) -> str:
         """The text with absolute paths, which lead below `root` if the files were copied there."""

@@ -30,12 +30,13 @@ def results_table(summaries: Mapping[str, Summary]) -> Any:
 
 
 def summary_table(
-    points: Sequence[Settings], keys: Sequence[str], errors: Sequence[str | None], stored: Any
+    points: Sequence[Settings], keys: Sequence[str], errors: Sequence[str | None], parts: list[Any]
 ) -> Any:
     """A row per point: its settings as the study wrote them, its error, and its results.
 
     A setting that a point leaves open shows what the run took for it.
     """
+    stored = pa.concat_tables(parts)
     found = stored.take(pc.index_in(pa.array(keys), value_set=stored["key"])).drop_columns("key")
     results = dict(zip(found.column_names, found.columns, strict=True))
     results["start_state"] = results.pop("start")

@@ -20,7 +20,10 @@ from cosim_replay.sweeps.jobs import Case, Outcome, Parcel, run_job
 Answer = TypeVar("Answer")
 
 _CONNECT_S = 10
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # it would take a large thermal model for a leak
+}
 
 
 class WorkerLostError(Exception):
@@ -43,7 +46,7 @@ class LocalWorkers:
     @staticmethod
     def _executor() -> Any:
         parent = os.getpid(), logging.getLogger("cosim").getEffectiveLevel()
-        return loky.ProcessPoolExecutor(1, initializer=_enlist, initargs=parent, env=_ONE_THREAD)
+        return loky.ProcessPoolExecutor(1, initializer=_enlist, initargs=parent, env=_ENVIRONMENT)
 
     def slots(self) -> int:
         return self._count
