@@ -94,7 +94,10 @@ def load_model(path: PathLike) -> AnyModel:
 
 def save_estimate(found: Estimate, log: Log, path: PathLike, *, overwrite: bool = False) -> None:
     """A table of `time_s`, watts under each sensor's name, and then `sigma_w.SENSOR`."""
-    columns = {"time_s": log.time_s, **dict(zip(log.sensors, found.power_w.T, strict=True))}
+    columns = {
+        "time_s": log.time_s,
+        **dict(zip(log.sensors, found.power_w.T.round(9), strict=True)),
+    }
     for name, sigma_w in zip(log.sensors, found.sigma_w.T, strict=True):
         columns[f"sigma_w.{name}"] = sigma_w.round(6)
     write_table(Path(path), columns, overwrite=overwrite)
