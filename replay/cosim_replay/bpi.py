@@ -63,9 +63,7 @@ def read_log_for(model: AnyModel, source: Source, **options: Any) -> Log:
         return source.of_sensors(model.sensors)
     if isinstance(source, str | os.PathLike) and authors.is_authors_layout(Path(source)):
         source = authors.read_evaluation(Path(source), options.get("step_s"))
-    options = (
-        {"step_s": model.step_s} | options | {"sensors": options.get("sensors") or model.sensors}
-    )
+    options["sensors"] = options.get("sensors") or model.sensors
     log = read_log(source, **options)
     if len(log.sensors) != len(model.sensors):
         raise InputError(f"the model has {len(model.sensors)} sensors, the log {len(log.sensors)}")
