@@ -1,11 +1,12 @@
 """`horizon` on a chip that reports only temperatures and its total power."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from cosim.bpi.estimator import Estimator
 from cosim.bpi.model import Model
+from cosim.bpi.streaming import Estimator
 from cosim.errors import SettingError
 from cosim.managers.api import Decision, Manager, Observation, Setup
 from cosim.thermal.epoch_model import EpochModel
@@ -26,9 +27,9 @@ class Blind(Manager):
         cores = platform.cores.count
         if platform.cores.parts > 1 or len(identified.sensors) != cores:
             raise SettingError(f"the model must have a sensor on each of {cores} one-block cores")
-        if identified.step_s > 1.5 * setup.epoch_s:
+        if not math.isclose(identified.step_s, setup.epoch_s, rel_tol=0.01):
             raise SettingError(
-                f"the model saw a row every {identified.step_s:g} s and knows nothing faster;"
+                f"the model saw a row every {identified.step_s:g} s;"
                 f" fit it to a log with a row every {setup.epoch_s:g} s"
             )
         # The model knows nothing of other blocks, so the manager is shown the cores alone.
@@ -42,7 +43,7 @@ class Blind(Manager):
                 missing_knobs=setup.missing_knobs | {"low_power": "the model has no banks"},
             )
         )
-        self._estimators = [Estimator(identified, setup.epoch_s) for _ in range(setup.runs)]
+        self._estimators = [Estimator(identified) for _ in range(setup.runs)]
         self._power_w = np.zeros((setup.runs, cores), np.float32)
         self._bound_to: Observation | None = None
 

@@ -25,8 +25,10 @@ _NETWORK_S = 15e-9  # of a miss, beside the DRAM's own time
 _DESIGN_NJ = 2.5  # per cycle at 1 V: four instructions, at McPAT's energy for each
 _CRITICAL = 0.9  # a thread this busy, relative to its task's busiest, sets the pace
 _SLACK = 1.25  # other threads run this much faster than they have needed to
-_TRICKLE = 2e-3  # of the bandwidth: even traffic that is added, so that a few accesses say little
+_TRICKLE = 2e-3  # of full activity: added to what is seen, so that very little says little
 _NEED_S = 5e-3  # how long a thread's need is remembered: it may be wanted again after a barrier
+_ASLEEP = 3.0  # a slowness that only sleeping banks cause
+_HABIT_S = 20e-3  # how long its cycles per instruction are remembered
 _PEAK_S = 5.0  # and the highest activity
 
 THREAD = np.dtype(
@@ -38,7 +40,13 @@ THREAD = np.dtype(
         ("worth", "f8"),  # of its task's speed
         ("on_core", "f8"),  # its task's φ
         ("speed", "f8"),  # its task's, in the last epoch; 0 if it has not run yet
+        ("free_speed", "f8"),  # what that would have been at the top frequency, banks awake
+        ("mean_share", "f8"),  # of the free speed that it has had; kept only while saving energy
         ("accesses", "f8"),  # per epoch, at full speed
+        ("on_core_s", "f8"),  # in the last epoch
+        ("awake_cpi", "f8"),  # its cycles on the core per instruction while banks were awake
+        ("hidden_s", "f8"),  # recent time on the core beyond that, while they slept
+        ("woken_s", "f8"),  # what its accesses of that time waited for banks to wake
         ("need", "f8"),  # its frequency as a share of the critical thread's
     ]
 )
@@ -103,6 +111,7 @@ class Counters(NamedTuple):
     task: Ints
     thread: Ints
     frequency_ghz: Floats
+    instructions: Floats
     busy_s: Floats
     dram_stall_s: Floats
     dram_accesses: Floats
@@ -139,17 +148,20 @@ def estimate(
         threads, first_epoch = demand.threads[run], seen.epoch[run, 0] == 0
         caution = 1.0 if first_epoch else limits.caution
         memory = 0.0 if first_epoch else np.exp(-limits.epoch_s / _PEAK_S)
-        slowness = _estimate_banks(limits, demand, seen, run, caution, memory)
+        crowded, slowness = _estimate_banks(limits, demand, seen, run, caution, memory)
         for core, own in enumerate(threads):
             task, thread = seen.task[run, core], seen.thread[run, core]
             if first_epoch or own.task != task or own.thread != thread:
                 own.task, own.thread, own.pace = task, thread, len(limits.levels_ghz) - 1
                 own.worth, own.on_core, own.speed, own.accesses = 1.0, 1.0, 0.0, 0.0
-                own.need = task >= 0
+                own.need, own.mean_share = task >= 0, 1.0
+                own.awake_cpi = own.hidden_s = own.woken_s = 0.0
+            _find_time_on_core(limits, own, seen, run, core, slowness)
         find_leaders(threads)
         for core, own in enumerate(threads):
             if own.leader == core and own.task >= 0:
                 _estimate_task(limits, threads, seen, run, core, slowness)
+            own.free_speed = 1 / (own.on_core + (1 - own.on_core) * crowded)
         _estimate_work(limits, power, demand, seen, run, caution, memory)
 
         for number, block in enumerate(power.blocks):
@@ -170,8 +182,8 @@ def find_leaders(threads: Records) -> None:
 @tight_kernel
 def _estimate_banks(
     limits: Limits, demand: Demand, seen: Counters, run: int, caution: float, memory: float
-) -> float:
-    """Update the traffic per bank, and return the last epoch's slowness."""
+) -> tuple[float, float]:
+    """Update the traffic per bank, and return the last epoch's slowness without and with waking."""
     accesses, share, peaks = (
         seen.bank_accesses[run],
         demand.bank_share[run],
@@ -193,7 +205,8 @@ def _estimate_banks(
         design = limits.bandwidth * np.sqrt(crowding / len(share))
         demand.worst_accesses[run, bank] = _worst((peaks[bank] + highest) / 2, design, caution)
     queue_s = settled_queue_s(limits.service_s, 0.0, min(total / limits.bandwidth, 0.95), 0.0)
-    return float(1 + (limits.wake_s * asleep + queue_s) / limits.miss_s)
+    crowded = 1 + queue_s / limits.miss_s
+    return crowded, float(crowded + limits.wake_s * asleep / limits.miss_s)
 
 
 @tight_kernel
@@ -203,10 +216,34 @@ def _worst(peak: float, design: float, caution: float) -> float:
 
 
 @tight_kernel
+def _find_time_on_core(
+    limits: Limits, own: Records, seen: Counters, run: int, core: int, slowness: float
+) -> None:
+    """A CPI stack books a mispredicted branch that waits for a miss as computing.
+
+    Such misses show when slow memory raises the cycles per instruction, and are taken out.
+    """
+    on_core_s, accesses = (
+        seen.busy_s[run, core] - seen.dram_stall_s[run, core],
+        seen.dram_accesses[run, core],
+    )
+    per_cpi_s = seen.instructions[run, core] / (seen.frequency_ghz[run, core] * 1e9)
+    woken_s, fresh = accesses * (slowness - 1) * limits.miss_s, min(limits.epoch_s / _HABIT_S, 1.0)
+    if slowness < _ASLEEP and per_cpi_s > 0:
+        own.awake_cpi += (fresh if own.awake_cpi else 1.0) * (on_core_s / per_cpi_s - own.awake_cpi)
+    elif own.awake_cpi > 0:
+        beyond_s = min(max(on_core_s - own.awake_cpi * per_cpi_s, -woken_s), woken_s)
+        own.hidden_s += fresh * (beyond_s - own.hidden_s)
+        own.woken_s += fresh * (woken_s - own.woken_s)
+    hidden_misses = accesses * max(own.hidden_s, 0.0) / (own.woken_s + 1e-30)
+    own.on_core_s = max(on_core_s - hidden_misses * slowness * limits.miss_s, on_core_s / slowness)
+
+
+@tight_kernel
 def _estimate_task(
     limits: Limits, threads: Records, seen: Counters, run: int, leader: int, slowness: float
 ) -> None:
-    busy_s, stall_s, ghz = seen.busy_s[run], seen.dram_stall_s[run], seen.frequency_ghz[run]
+    busy_s, ghz = seen.busy_s[run], seen.frequency_ghz[run]
     top_ghz, busiest = limits.levels_ghz[len(limits.levels_ghz) - 1], leader
     for core, own in enumerate(threads):
         if own.leader == leader and busy_s[core] > busy_s[busiest]:
@@ -219,8 +256,8 @@ def _estimate_task(
             busy = busy_s[core] / busy_s[busiest]
             need = 1.0 if busy >= _CRITICAL else _SLACK * busy * ghz[core] / ghz[busiest]
             own.need = min(max(need, own.need * (1 - limits.epoch_s / _NEED_S)), 1.0)
-            on_core_s += busy * (busy_s[core] - stall_s[core]) * ghz[core] / top_ghz
-            in_memory_s += busy * stall_s[core] / slowness
+            on_core_s += busy * own.on_core_s * ghz[core] / top_ghz
+            in_memory_s += busy * (busy_s[core] - own.on_core_s) / slowness
             spent_s += busy * busy_s[core]
     pace, full_speed_s = level_of(limits.levels_ghz, ghz[busiest]), on_core_s + in_memory_s
     for core, own in enumerate(threads):
@@ -256,5 +293,13 @@ def _estimate_work(
             guess_w = limits.design_nj[part] * top_ghz / 2 * (own.task >= 0)
             demand.work_w[run, block] = work_w / own.speed if own.speed > 0 else guess_w
         demand.peak_nj[run, part] = peak_nj
+
+    # A busier core is taken to share its power among its parts as the busiest so far did.
+    seen_nj = _DESIGN_NJ * _TRICKLE
+    for part in range(parts):
+        seen_nj += demand.peak_nj[run, part]
+    for part in range(parts):
+        peak_nj = demand.peak_nj[run, part]
+        design_nj = _DESIGN_NJ * (peak_nj + _TRICKLE * limits.design_nj[part]) / seen_nj
         for block in range(part, demand.worst_nj.shape[1], parts):
-            demand.worst_nj[run, block] = _worst(peak_nj, limits.design_nj[part], caution)
+            demand.worst_nj[run, block] = _worst(peak_nj, design_nj, caution)

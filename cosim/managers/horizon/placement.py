@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosim.arrays import Floats, Ints
+from cosim.arrays import Floats, Ints, Records
 from cosim.jit import tight_kernel
 from cosim.managers.api import Setup
-from cosim.managers.horizon.demand import Demand, find_leaders
+from cosim.managers.horizon.demand import THREAD, Demand, find_leaders
 
 _LEAST_GAIN = 0.02  # in speed, that makes a move worth its cold caches
 _PAUSE_S = 10e-3  # after a move, for the heat and the prices to follow it
@@ -18,13 +18,14 @@ class Placement(NamedTuple):
     core_rank: Floats  # (runs, cores)
     move_to: Ints  # (runs, cores)
     last_move: Ints  # (runs,): its epoch
+    spare: Records  # room for one thread
 
     @classmethod
     def allocate(cls, setup: Setup) -> "Placement":
         shape = setup.runs, setup.platform.cores.count
         pause_epochs = max(round(_PAUSE_S / setup.epoch_s), 1)
         moves = np.zeros(shape, np.int64), np.zeros(setup.runs, np.int64)
-        return cls(pause_epochs, np.zeros(shape), *moves)
+        return cls(pause_epochs, np.zeros(shape), *moves, np.zeros(1, THREAD))
 
 
 @tight_kernel
@@ -53,26 +54,18 @@ def place(placement: Placement, demand: Demand, standing: Floats, epochs: Ints) 
         if first != second:
             placement.last_move[run] = epochs[run, 0]
             placement.move_to[run, first], placement.move_to[run, second] = second, first
-            _exchange(demand, run, first, second)
+            _exchange(demand, run, first, second, placement.spare)
 
 
 @tight_kernel
-def _exchange(demand: Demand, run: int, first: int, second: int) -> None:
+def _exchange(demand: Demand, run: int, first: int, second: int, spare: Records) -> None:
     """Let the estimates follow their threads."""
     work_w, parts = demand.work_w[run], demand.peak_nj.shape[1]
     for part in range(parts):
         i, j = first * parts + part, second * parts + part
         work_w[i], work_w[j] = work_w[j], work_w[i]
-    a, b = demand.threads[run, first], demand.threads[run, second]
-    a.task, a.thread, a.pace, b.task, b.thread, b.pace = (
-        b.task,
-        b.thread,
-        b.pace,
-        a.task,
-        a.thread,
-        a.pace,
-    )
-    a.worth, a.on_core, b.worth, b.on_core = b.worth, b.on_core, a.worth, a.on_core
-    a.speed, a.accesses, b.speed, b.accesses = b.speed, b.accesses, a.speed, a.accesses
-    a.need, b.need = b.need, a.need
-    find_leaders(demand.threads[run])
+    threads = demand.threads[run]
+    spare[0] = threads[first]
+    threads[first] = threads[second]
+    threads[second] = spare[0]
+    find_leaders(threads)

@@ -22,9 +22,10 @@ _MAX_TRIALS, _GROWTH = 24, 1.7  # of the search for a surcharge
 _LEAST_PRICE = 0.01  # where that search, and the standing price, begin
 _PRICE_MEMORY_S = 20e-3
 _MOST_RISE = 0.1  # of the standing price in an epoch: an emergency says little about the future
-_ENERGY_MEMORY_S = 0.2
+_ENERGY_MEMORY_S = 0.1
+_FAIRNESS = 24
 
-_RUN = np.dtype([("step", "f8"), ("mean_speed", "f8"), ("mean_w", "f8"), ("energy_price", "f8")])
+_RUN = np.dtype([("step", "f8"), ("mean_w", "f8"), ("energy_price", "f8")])
 
 
 class Market(NamedTuple):
@@ -111,7 +112,7 @@ def update_prices(market: Market, threads: Records, seen: Counters) -> None:
         standing = market.standing[run]
         if seen.epoch[run, 0] == 0:
             fill(standing, 0.0)
-            own.step = own.mean_speed = own.mean_w = own.energy_price = 0.0
+            own.step = own.mean_w = own.energy_price = 0.0
             continue
         fill(asked, 0.0)
         add_product(asked, market.surcharge[run], market.later_k_w)
@@ -128,12 +129,21 @@ def update_prices(market: Market, threads: Records, seen: Counters) -> None:
 
 @tight_kernel
 def _price_energy(own: Records, threads: Records, power_w: Floats, weight: float) -> None:
-    """Energy × delay goes as power / speed², so a watt is worth speed / (2 · power)."""
-    total_speed = total_w = 0.0
+    """Energy × delay goes as power / speed², so a watt is worth speed / (2 · power).
+
+    The delay is that of the last task to finish, so the tasks slowed most count most.
+    """
+    weight, slowest, total_w = min(weight, 1.0), 1.0, 0.0
+    for thread in threads:
+        if thread.speed > 0:
+            thread.mean_share += weight * (thread.speed / thread.free_speed - thread.mean_share)
+            slowest = min(slowest, thread.mean_share)
+    worth_sum = 0.0
     for core, thread in enumerate(threads):
-        total_speed += thread.speed * (thread.leader == core)
+        urgency = (slowest / max(thread.mean_share, slowest)) ** _FAIRNESS
+        thread.worth = urgency / thread.free_speed
+        worth_sum += urgency * thread.mean_share * (thread.leader == core and thread.task >= 0)
     for block_w in power_w:
         total_w += block_w
-    own.mean_speed += min(weight, 1) * (total_speed - own.mean_speed)
-    own.mean_w += min(weight, 1) * (total_w - own.mean_w)
-    own.energy_price = own.mean_speed / (2 * own.mean_w)
+    own.mean_w += (weight if own.mean_w else 1.0) * (total_w - own.mean_w)
+    own.energy_price = max(worth_sum, slowest) / (2 * own.mean_w)

@@ -77,24 +77,24 @@ def choose(
         access_price += prices[HELD, first_bank + bank] * share[bank] * access_w
 
     best_value, best_count, best_slowness = -np.inf, 0, 1.0
-    count, saved, wake_s, queue_s = 0, 0.0, 0.0, 0.0
+    count, saved, wake_s, queue_s, tasks_value = 0, 0.0, 0.0, 0.0, np.inf
     for goal in search.sleeping_counts:
         for bank in order[count:goal]:
             saved += search.saving[0, bank]
             wake_s += share[bank] * limits.wake_s
             cheaper_w = share[bank] * access_w * (1 - power.low_power_dynamic)
             access_price -= prices[HELD, first_bank + bank] * cheaper_w
-        queue_s, toll = _congestion(search, limits, threads, wake_s, queue_s)
-        count, value, slowness = goal, saved, 1 + (wake_s + queue_s) / limits.miss_s
-        for core in range(len(threads)):
-            if threads[core].leader == core and threads[core].task >= 0:
-                worth = threads[core].worth - access_price * search.traffic[core]
-                tolls = toll * search.traffic[core]
-                value += _best_pace(
-                    search, limits, core, threads[core].on_core, worth, tolls, slowness
-                )
-        if value > best_value:
-            best_value, best_count, best_slowness = value, count, slowness
+        count = goal
+        if saved + tasks_value <= best_value:
+            continue  # it would not win even if the tasks were no slower than with the last set
+        queue_s = _queue_s(search, limits, threads, wake_s, queue_s)
+        tasks_value, slowness = 0.0, 1 + (wake_s + queue_s) / limits.miss_s
+        for core, own in enumerate(threads):
+            if own.leader == core and own.task >= 0:
+                worth = own.worth - access_price * search.traffic[core]
+                tasks_value += _best_pace(search, limits, core, own.on_core, worth, slowness)
+        if saved + tasks_value > best_value:
+            best_value, best_count, best_slowness = saved + tasks_value, count, slowness
             for core in range(len(threads)):
                 search.pace[1, core] = search.pace[0, core]
 
@@ -193,49 +193,37 @@ def _order_banks(
 
 
 @tight_kernel
-def _congestion(
+def _queue_s(
     search: Search, limits: Limits, threads: Records, wake_s: float, queue_s: float
-) -> tuple[float, float]:
-    """The wait at the controllers at today's frequencies, and what an access costs all tasks."""
-    load = relief = harm = 0.0
+) -> float:
+    """The wait at the controllers at the last frequencies, from a guess."""
     for _ in range(2):
-        load, relief, harm = 1e-9, 0.0, 0.0  # the last two per second of waiting
-        slowness = 1 + (wake_s + queue_s) / limits.miss_s
-        for core in range(len(threads)):
-            own = threads[core]
+        load, relief_per_s, slowness = 1e-9, 0.0, 1 + (wake_s + queue_s) / limits.miss_s
+        for core, own in enumerate(threads):
             if own.leader == core and own.task >= 0:
                 pace = speed(limits, own.on_core, limits.levels_ghz[own.pace], slowness)
-                loss = pace**2 * (1 - own.on_core) / limits.miss_s
-                load += pace * search.traffic[core] / limits.bandwidth
-                relief += loss * search.traffic[core] / limits.bandwidth
-                harm += loss * own.worth
-        queue_s = settled_queue_s(limits.service_s, queue_s, load, relief / load + 1.0)
-    queue_per_load_s = (limits.service_s + 2 * queue_s) ** 2 / (2 * limits.service_s)
-    return queue_s, harm * queue_per_load_s / (1 + queue_per_load_s * relief) / limits.bandwidth
+                own_load = pace * search.traffic[core] / limits.bandwidth
+                load += own_load
+                relief_per_s += own_load * pace * (1 - own.on_core) / limits.miss_s
+        queue_s = settled_queue_s(limits.service_s, queue_s, load, relief_per_s / load + 1.0)
+    return queue_s
 
 
 @tight_kernel
 def _best_pace(
-    search: Search,
-    limits: Limits,
-    core: int,
-    on_core: float,
-    worth: float,
-    tolls: float,
-    slowness: float,
+    search: Search, limits: Limits, core: int, on_core: float, worth: float, slowness: float
 ) -> float:
     """Note the best level of the task that `core` leads, and return its worth less its price."""
     value, fixed, per_speed = search.own[0], search.fixed[core], search.per_speed[core]
     for level in range(len(value)):
         pace = speed(limits, on_core, limits.levels_ghz[level], slowness)
-        value[level] = pace * (worth - tolls - per_speed[level]) - fixed[level]
+        value[level] = pace * (worth - per_speed[level]) - fixed[level]
     best, best_value = 0, value[0]
     for level in range(1, len(value)):
         if value[level] >= best_value:
             best, best_value = level, value[level]
     search.pace[0, core] = best
-    # Tolls steer the choice, but the queue that they stand for is already in `slowness`.
-    return float(best_value + tolls * speed(limits, on_core, limits.levels_ghz[best], slowness))
+    return float(best_value)
 
 
 @tight_kernel
