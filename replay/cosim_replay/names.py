@@ -40,6 +40,7 @@ MANAGERS = {
     "dca-dvfs": Entry(
         "cosim_replay.planning.dca_dvfs:DcaDvfs", "DCA-DVFS: a knapsack of frequencies and banks"
     ),
+    "3qutm": Entry("cosim_replay.policies:qutm", "3QUTM: a trained Q-network sets cores and banks"),
     "mlm": Entry("cosim.managers.mlm:Mlm", "MLM: agents learn to lower the energy-delay product"),
     "first-unused": Entry("cosim.managers.mapping:FirstUnused", "tasks take the first free cores"),
     "coldest-core": Entry("cosim.managers.mapping:ColdestCore", "threads go to the coldest cores"),

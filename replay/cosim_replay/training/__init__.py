@@ -1,0 +1,1 @@
+"""Training of 3QUTM. Only `networks`, `memory` and `learner` need torch."""

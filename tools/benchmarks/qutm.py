@@ -1,0 +1,245 @@
+"""3QUTM over several seeds: against CoreMemDTM on held-out programs, its training, and its cost."""
+
+import argparse
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from cosim.errors import CosimError
+from cosim.managers.api import Decision, Manager
+from cosim.managers.qutm.manager import Qutm
+from cosim.managers.qutm.policy import Form
+from cosim.platform import LOW_POWER_COSTS
+from cosim_adapters.policy_file import POLICY_FILE, read_policy
+from cosim_replay import starts
+from cosim_replay.experiment import Experiment, prepare
+from cosim_replay.gym.envs import Interface, ThermalEnv, ThermalVectorEnv
+from cosim_replay.managers import NamedManager, build_manager
+from cosim_replay.options import Options
+from cosim_replay.policies import SHIPPED_PLATFORMS, shipped_path
+from cosim_replay.runs import simulate
+from cosim_replay.settling import settle_batch
+from cosim_replay.simulation import Point
+from cosim_replay.summary import summarise
+from cosim_replay.training.folder import CURVE_FILE
+from cosim_replay.training.train import train_3qutm
+from trace_samples.workloads import names_in
+
+FORMS: tuple[Form, ...] = get_args(Form)
+SMALL, LARGE = SHIPPED_PLATFORMS
+LIMITS_C = (65.0, 70.0, 75.0)
+REFERENCE, OTHERS = "coremem", ("coremem:form=compared", "fixed")
+
+# A transition of 16 cores holds four times as much, so a smaller minibatch does.
+LARGE_SETTINGS: dict[str, Any] = {"platform": LARGE, "minibatch": 64}
+AFRESH_LPM = "3qutm"
+CONVERGED_WITHIN = 0.03  # of the best reward of the training afresh
+
+
+def place(folder: Path, form: Form, platform: str, lpm: str, seed: int) -> Path:
+    return folder / f"{form}-{platform}-{lpm}-{seed}"
+
+
+def train(folder: Path, seeds: Sequence[int]) -> None:
+    """Train each policy that `folder` lacks."""
+    for seed, form, lpm in product(seeds, FORMS, LOW_POWER_COSTS):
+        jobs: dict[str, dict[str, Any]] = {SMALL: {}}
+        jobs[LARGE] = LARGE_SETTINGS | {"fine_tune": place(folder, form, SMALL, lpm, seed)}
+        jobs |= {"afresh": LARGE_SETTINGS} if lpm == AFRESH_LPM else {}
+        for name, changes in jobs.items():
+            if not ((out := place(folder, form, name, lpm, seed)) / CURVE_FILE).exists():
+                given = changes | {"form": form, "lpm": lpm, "seed": seed}
+                train_3qutm(out, overwrite=True, checkpoint_s=np.inf, **given)
+
+
+def ship(folder: Path) -> None:
+    for form, platform, lpm in product(FORMS, SHIPPED_PLATFORMS, LOW_POWER_COSTS):
+        trained = place(folder, form, platform, lpm, 0) / POLICY_FILE
+        shutil.copyfile(trained, shipped_path(platform, lpm, form))
+
+
+def spread(values: "pd.Series[float]") -> str:
+    return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
+
+
+def report_training(folder: Path, seeds: Sequence[int]) -> None:
+    rows = []
+    for form, seed in product(FORMS, seeds):
+        small, tuned, afresh = (
+            pd.read_parquet(place(folder, form, name, AFRESH_LPM, seed) / CURVE_FILE)
+            for name in (SMALL, LARGE, "afresh")
+        )
+        aim = afresh.reward.max() - CONVERGED_WITHIN
+        row = {"form": form, "4 cores, CPU s": small.cpu_s.max()}
+        for name, curve in {"fine-tuned": tuned, "afresh": afresh}.items():
+            reached = curve.updates[curve.reward >= aim]
+            row[f"{name}: updates"] = reached.min() if len(reached) else np.inf
+            row[f"{name}: best reward"] = curve.reward.max()
+        rows.append(row | {"sooner": row["fine-tuned: updates"] < row["afresh: updates"]})
+    table = pd.DataFrame(rows)
+    print(f"\nTraining, and updates on 16 cores until within {CONVERGED_WITHIN} of the best afresh")
+    print(table.round(3).to_string(index=False))
+    print(table.groupby("form").agg(spread).to_string())
+
+
+def suites(recordings: Sequence[Path]) -> Iterator[tuple[str, list[Experiment]]]:
+    sources = {
+        "held-out kernels": names_in("held-out", 4),
+        "held-out kernels ": names_in("held-out", 16),
+        "recordings": list(map(str, recordings)),
+    }
+    for (name, workloads), lpm in product(sources.items(), LOW_POWER_COSTS):
+        experiments = []
+        for workload in workloads:
+            try:
+                experiments.append(prepare(workload, Options(lpm=lpm, start="warm")))
+            except CosimError as fault:
+                print(f"left out: {fault}")
+        if experiments:
+            yield name.strip(), experiments
+
+
+def measure(first: Experiment, points: list[Point], manager: Manager, settle: bool) -> pd.DataFrame:
+    simulation = simulate(first, manager, points)
+    simulation.finish(manager)
+    runs = [summarise(simulation, index, "") for index in range(len(points))]
+    table = pd.DataFrame(
+        [(run.mean_response_s, run.energy_j, run.peak_c - run.limit_c) for run in runs],
+        columns=["time", "energy", "over"],
+    )
+    table["sustained"] = table["settled over"] = np.nan
+    if settle:
+        settled = settle_batch(first.chip, points, NamedManager("", manager), windows=6)
+        table["sustained"] = [run.sustained_response_s or np.nan for run in settled]
+        table["settled over"] = [
+            (run.settled_peak_c or np.inf) - point.limit_c
+            for run, point in zip(settled, points, strict=True)
+        ]
+    return table
+
+
+def report_comparison(folder: Path, seeds: Sequence[int], recordings: Sequence[Path]) -> None:
+    for name, experiments in suites(recordings):
+        first, settle = experiments[0], name != "recordings"
+        platform, lpm = first.chip.platform.name, first.chip.platform.memory.low_power.name
+        points = [
+            experiment.point(limit_c)
+            for experiment, limit_c in product(experiments, LIMITS_C)
+            if starts.steady_peak_range_c(experiment.chip, experiment.workload)[1] > limit_c
+        ]
+        managers = [(text, build_manager(text, first)) for text in (REFERENCE, *OTHERS)]
+        for form, seed in product(FORMS, seeds):
+            policy = read_policy(place(folder, form, platform, lpm, seed))
+            managers.append((f"3qutm:form={form}", Qutm(policy)))
+            managers += [("3qutm:guard=false", Qutm(policy, False))] * (form == "extended")
+        rows, reference = [], None
+        for text, manager in managers:
+            try:
+                table = measure(first, points, manager, settle and "guard" not in text)
+            except CosimError as fault:
+                print(f"{text}: {fault}")
+                continue
+            reference = table if reference is None else reference
+            saved = 100 * (1 - table / reference).mean()
+            rows.append(
+                {
+                    "manager": text,
+                    "time saved, %": saved["time"],
+                    "energy saved, %": saved["energy"],
+                    "worst over, K": table["over"].max(),
+                    "sustained saved, %": saved["sustained"],
+                    "worst settled over, K": table["settled over"].max(),
+                }
+            )
+        print(f"\n{name} on {platform}, costs {lpm}: {len(points)} cases in which the limit binds")
+        by_manager = pd.DataFrame(rows).groupby("manager", sort=False)
+        summary = by_manager.agg(spread)
+        summary["worst seed's over, K"] = by_manager["worst over, K"].max().round(2)
+        print(summary.to_string(), flush=True)
+
+
+def cpu_s(job: Callable[[], object], count: int) -> float:
+    began_s = time.process_time()
+    for _ in range(count):
+        job()
+    return (time.process_time() - began_s) / count
+
+
+def report_decisions() -> None:
+    print("\nA decision inside the closed loop, µs: the median of 3,000")
+    for platform, form in product(SHIPPED_PLATFORMS, FORMS):
+        experiment = prepare(None, Options(platform=platform, limit_c=70, duration_s=3))
+        manager = build_manager(f"3qutm:form={form}", experiment)
+        simulation, costs_ns = simulate(experiment, manager, [experiment.point()]), []
+        manager.start(simulation.setup)
+        for _ in range(3000):
+            began_ns = time.perf_counter_ns()
+            decision = manager.decide(simulation.observation)
+            costs_ns.append(time.perf_counter_ns() - began_ns)
+            simulation.step(decision)
+        print(f"{platform:10} {form:9} {np.median(costs_ns) / 1e3:5.1f}")
+
+
+def report_environment(interface: Interface, runs: int = 256, steps: int = 1000) -> None:
+    """The batched loop gets the same kind of decision, but for nothing, and never restarts."""
+    env, rng = ThermalVectorEnv(runs, None, interface, lpm="3qutm"), np.random.default_rng(0)
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    actions = [env.action_space.sample() for _ in range(16)]
+    experiment = prepare(None, Options(lpm="3qutm", duration_s=1000))
+    loop, decisions = simulate(experiment, Manager(), [experiment.point()] * runs), []
+    for action in actions:
+        env.step(action)
+        seen = env.simulation.observation
+        decisions.append(Decision(seen.frequency_ghz.copy(), seen.low_power.copy()))
+    single = ThermalEnv(None, interface, lpm="3qutm", duration_s=1000)
+    single.reset(seed=0)
+    jobs = (
+        lambda: loop.step(decisions[rng.integers(16)]),
+        lambda: env.step(actions[rng.integers(16)]),
+        lambda: single.step(actions[0][rng.integers(16)]),
+    )
+    # In turns, so that a drifting machine affects all alike.
+    loop_s, env_s, single_s = np.mean(
+        [[cpu_s(job, steps // 20) for job in jobs] for _ in range(20)], 0
+    )
+    print(
+        f"{interface:9} loop {loop_s / runs * 1e6:4.2f}, vector {env_s / runs * 1e6:4.2f}"
+        f" ({env_s / loop_s:.2f} × loop), single {single_s * 1e6:.0f}"
+    )
+
+
+def main() -> None:
+    parts = ("training", "comparison", "cost")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the policies; those in it are reused")
+    parser.add_argument("--recordings", type=Path, nargs="*", default=[], help="16-core results")
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
+    parser.add_argument("--ship", action="store_true", help="make seed 0 the shipped policies")
+    given = parser.parse_args()
+    with threadpool_limits(1):
+        if given.only != ["cost"]:
+            train(given.folder, given.seeds)
+        if given.ship:
+            ship(given.folder)
+        if "training" in given.only:
+            report_training(given.folder, given.seeds)
+        if "comparison" in given.only:
+            report_comparison(given.folder, given.seeds, given.recordings)
+        if "cost" in given.only:
+            report_decisions()
+            print("\nA step of one run, µs, in a batch of 256 and alone")
+            for interface in get_args(Interface):
+                report_environment(interface)
+
+
+if __name__ == "__main__":
+    main()
