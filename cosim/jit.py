@@ -14,7 +14,8 @@ from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
+# Sums may be reordered so that they vectorise. NaN and infinity still compare as usual, but
+# `isfinite` is optimised away: write `abs(x) < np.inf`.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 

@@ -27,7 +27,7 @@ def tally(state: State, sensed_c: Floats, epoch_s: float) -> int:
             run.energy_split_j[kind] += run.power_split_w[kind] * epoch_s
         run.highest_c = max(run.highest_c, run.peak_c)
         run.epochs_over_limit += run.peak_c > run.limit_c
-        if not (run.peak_c < RUNAWAY_C and np.isfinite(run.power_w)):
+        if not (run.peak_c < RUNAWAY_C and abs(run.power_w) < np.inf):
             run.fault = RUNAWAY
         run.done = run.ending or run.fault != 0
         live += not run.done

@@ -42,5 +42,5 @@ def horizon(
 
 
 def modal_model(chip: Chip) -> EpochModel | None:
-    """None if the chip's own will do. CoMeT's restarts have no modes, so the true network stands in."""
+    """None if the chip's own will do. CoMeT's has no modes, so the true network stands in."""
     return None if chip.thermal.decay.ndim == 1 else build_chip(chip.platform, chip.epoch_s).thermal

@@ -32,7 +32,7 @@ CELL = ["group", "workload", "lpm", "limit_c"]
 
 
 def judge(table: pd.DataFrame) -> pd.DataFrame:
-    """A row per cell of `cosim experiments --only managers`. Losses are shares of unmanaged time."""
+    """A row per cell of the `managers` experiment. Losses are shares of the unmanaged time."""
     rows = []
     for cell, runs in slowdowns(table, *CELL).groupby(CELL, sort=False):
         runs = runs.set_index("manager")
@@ -91,7 +91,7 @@ def _describe(cell: dict[object, float]) -> str:
 
 
 def misjudged(platform: Platform, conduction: float, capacity: float) -> Platform:
-    """The platform with every layer's conductivity and heat capacity, and the fan, off by factors."""
+    """The platform with its conductances and heat capacities off by these factors."""
 
     def wrong(material: Material) -> Material:
         return Material(material.conductivity_w_mk * conduction, material.heat_capacity_j_m3k)

@@ -18,7 +18,7 @@ from cosim.managers.horizon.demand import Counters, Demand, Limits
 from cosim.managers.horizon.outlook import HELD, NEXT, Foresight, add_product, fill
 from cosim.managers.horizon.search import Search, choose, choose_coolest, is_coolest
 
-_MAX_TRIALS, _GROWTH = 24, 1.7  # of the search for a surcharge
+_MAX_TRIALS, _GROWTH = 20, 2.0  # of the search for a surcharge
 _LEAST_PRICE = 0.01  # where that search, and the standing price, begin
 _PRICE_MEMORY_S = 20e-3
 _MOST_RISE = 0.1  # of the standing price in an epoch: an emergency says little about the future
@@ -77,7 +77,7 @@ def plan(
             choose(search, limits, power, demand, run, prices)
             total_k = _excess(market, search.power_w, headroom_k[run])
             if total_k == 0 and trial > 0:
-                own.step = step / _GROWTH**4
+                own.step = step / _GROWTH**2
             if total_k == 0 or is_coolest(search, limits, run):
                 break
             for horizon in (NEXT, HELD):
@@ -92,11 +92,16 @@ def plan(
 
 @tight_kernel
 def _excess(market: Market, power_w: Floats, headroom_k: Floats) -> float:
-    """Note by how much this power would take each block past the limit, and return the sum."""
+    """Note by how much this power would take each block past the limit, and return the sum.
+
+    The later horizon is looked at only once the first is safe.
+    """
     total_k = np.float32(0)
     for horizon in (NEXT, HELD):
         excess_k = market.excess_k[horizon]
         fill(excess_k, 0.0)
+        if total_k > 0:
+            continue
         add_product(excess_k, power_w[horizon], market.response_k_w[horizon])
         for block in range(len(excess_k)):
             excess_k[block] = max(excess_k[block] - headroom_k[horizon, block], np.float32(0))

@@ -92,7 +92,7 @@ def choose(
         for core, own in enumerate(threads):
             if own.leader == core and own.task >= 0:
                 worth = own.worth - access_price * search.traffic[core]
-                tasks_value += _best_pace(search, limits, core, own.on_core, worth, slowness)
+                tasks_value += _best_pace(search, limits, core, own, worth, slowness)
         if saved + tasks_value > best_value:
             best_value, best_count, best_slowness = saved + tasks_value, count, slowness
             for core in range(len(threads)):
@@ -155,8 +155,8 @@ def _price_tasks(
         if leader == core:
             search.traffic[core] = 0.0
             fill(search.per_speed[core], 0.0)
-            fill(search.fixed[core], search.switch_cost * threads[core].worth)
-            search.fixed[core, threads[core].pace] = 0.0
+            fill(search.fixed[core], 0.0)
+            search.pace[0, core] = threads[core].pace
         search.traffic[leader] += threads[core].accesses
         for pace in range(len(levels_ghz)):
             level = _level(search, threads[core].need, core, pace)
@@ -211,19 +211,28 @@ def _queue_s(
 
 @tight_kernel
 def _best_pace(
-    search: Search, limits: Limits, core: int, on_core: float, worth: float, slowness: float
+    search: Search, limits: Limits, core: int, own: Records, worth: float, slowness: float
 ) -> float:
     """Note the best level of the task that `core` leads, and return its worth less its price."""
-    value, fixed, per_speed = search.own[0], search.fixed[core], search.per_speed[core]
-    for level in range(len(value)):
-        pace = speed(limits, on_core, limits.levels_ghz[level], slowness)
-        value[level] = pace * (worth - per_speed[level]) - fixed[level]
-    best, best_value = 0, value[0]
-    for level in range(1, len(value)):
-        if value[level] >= best_value:
-            best, best_value = level, value[level]
+
+    def value(level: int) -> float:
+        pace = speed(limits, own.on_core, limits.levels_ghz[level], slowness)
+        return float(pace * (worth - search.per_speed[core, level]) - search.fixed[core, level])
+
+    # Speed is concave in frequency and power convex, so climb from the last best level.
+    best = search.pace[0, core]
+    best_value = value(best)
+    for step in (1, -1):
+        while 0 <= best + step < len(limits.levels_ghz):
+            next_value = value(best + step)
+            if next_value <= best_value:
+                break
+            best, best_value = best + step, next_value
+    best_value -= search.switch_cost * own.worth
+    if value(own.pace) >= best_value:
+        best, best_value = own.pace, value(own.pace)
     search.pace[0, core] = best
-    return float(best_value)
+    return best_value
 
 
 @tight_kernel

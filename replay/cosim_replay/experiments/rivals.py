@@ -30,7 +30,7 @@ def held_out(scope: Scope) -> list[str]:
 
 
 def managers(scope: Scope) -> pd.DataFrame:
-    """Every manager that runs on a workload's chip, at three limits and under both sets of costs."""
+    """Every manager that runs on a workload's chip, at three limits and both sets of costs."""
     return scope.gather(_all_managers, product(held_out(scope), LOW_POWER_COSTS))
 
 

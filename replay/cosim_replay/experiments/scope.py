@@ -40,7 +40,7 @@ def _begin_worker() -> None:
 
 
 def find_recordings(folders: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
-    """The result folders at or under `folders`. Those that cannot be replayed are named and left."""
+    """The result folders at or under `folders`. Any that cannot be replayed is left out."""
     found = []
     for folder in map(Path, folders):
         inside = sorted({config.parent for config in folder.rglob("sim.cfg*")})

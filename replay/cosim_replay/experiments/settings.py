@@ -18,7 +18,7 @@ def _stack(scope: Scope, lpm: str, workload: str) -> Experiment:
 
 
 def motivation(scope: Scope) -> pd.DataFrame:
-    """Keeping the limit by frequency alone, against the top frequency with the first banks asleep."""
+    """Keeping the limit by frequency alone, against doing so with the first banks asleep."""
     rows = []
     for lpm in LOW_POWER_COSTS:
         experiment = _stack(scope, lpm, "mix")
