@@ -26,6 +26,7 @@ MEASURES = {
 _MAX_MANAGERS = 30
 _MAX_VECTOR_POINTS = 1000
 _MAX_CATEGORIES = 24
+_MAX_BANDS = 4  # more would hide the lines
 
 
 def with_measures(table: pd.DataFrame) -> pd.DataFrame:
@@ -102,7 +103,7 @@ def plot_setting(table: pd.DataFrame, key: str) -> Figure:
             ax.plot(*thinned(at, middle), label=label, **style)
             if words:
                 ax.vlines(at, low, high, color=style["color"], alpha=0.4)
-            else:
+            elif managers <= _MAX_BANDS:
                 dense = len(at) > _MAX_VECTOR_POINTS
                 ax.fill_between(at, low, high, fc=style["color"], alpha=0.15, rasterized=dense)
         if names is not None:
