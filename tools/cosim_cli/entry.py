@@ -1,5 +1,7 @@
 """The entry point: which code a command line reaches, and how errors reach the user."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -7,6 +9,10 @@ from cosim.errors import CosimError
 
 
 def main() -> None:
+    # Imports create objects by the hundred thousand, and collecting among them, on the way in and
+    # again at exit, would take a quarter of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     notes = logging.getLogger("cosim")
     notes.addHandler(logging.StreamHandler())
     notes.setLevel(logging.INFO)
@@ -21,3 +27,5 @@ def main() -> None:
             app()
     except CosimError as error:
         sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: out of memory")
