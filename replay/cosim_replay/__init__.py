@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cosim_replay.calibration import fit as fit
     from cosim_replay.comparison import compare as compare
     from cosim_replay.conversion.dispatch import convert as convert
+    from cosim_replay.experiments.suite import run_experiments as run_experiments
     from cosim_replay.floorplans import floorplan as floorplan
     from cosim_replay.contract import check_manager as check_manager
     from cosim_replay.gym.envs import ThermalEnv as ThermalEnv
@@ -43,6 +44,7 @@ _HOMES = {
     "train_3qutm": "cosim_replay.training.train",
     "run": "cosim_replay.runs",
     "run_batch": "cosim_replay.runs",
+    "run_experiments": "cosim_replay.experiments.suite",
     "floorplan": "cosim_replay.floorplans",
     "sweep": "cosim_replay.sweeps.driver",
     "report": "cosim_replay.reports.api",
