@@ -82,6 +82,7 @@ def report_training(folder: Path, seeds: Sequence[int]) -> None:
             reached = curve.updates[curve.reward >= aim]
             row[f"{name}: updates"] = reached.min() if len(reached) else np.inf
             row[f"{name}: best reward"] = curve.reward.max()
+            row[f"{name}: mean reward"] = curve.reward.mean()
         rows.append(row | {"sooner": row["fine-tuned: updates"] < row["afresh: updates"]})
     table = pd.DataFrame(rows)
     print(f"\nTraining, and updates on 16 cores until within {CONVERGED_WITHIN} of the best afresh")

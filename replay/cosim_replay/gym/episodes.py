@@ -62,7 +62,14 @@ class Episodes:
         limit_c = rng.uniform(*self.limits_c)
         if self._varied:
             experiment = replace(experiment, fixed_start=_varied_start(experiment, limit_c, rng))
+        elif not experiment.options.arrivals:
+            experiment = _with_start(experiment, limit_c)
         return experiment.point(limit_c, int(rng.integers(2**63)))
+
+
+@lru_cache(maxsize=64)
+def _with_start(experiment: Experiment, limit_c: float) -> Experiment:
+    return replace(experiment, fixed_start=experiment.point(limit_c).start)
 
 
 def _varied_start(experiment: Experiment, limit_c: float, rng: np.random.Generator) -> Start:
