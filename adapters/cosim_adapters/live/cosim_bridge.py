@@ -36,6 +36,7 @@ class CosimHost(object):
         # Sniper dies silently of SIGPIPE, so we keep the reading end of this pipe open too.
         reading, self.writing = os.pipe()
         fcntl.fcntl(self.writing, fcntl.F_SETFD, fcntl.FD_CLOEXEC)
+        self.unread = b""
         self.process = subprocess.Popen(
             command + [self.PROTOCOL, sim.config.output_dir or ".", manager],
             stdin=reading,
@@ -54,12 +55,12 @@ class CosimHost(object):
     def receive(self, timeout_s):
         # type: (float) -> Any
         assert self.process.stdout
-        pipe, line, waited_s = self.process.stdout.fileno(), b"", 0.0
+        pipe, waited_s = self.process.stdout.fileno(), 0.0
         # Polls are counted, not the clock read, so that a suspended job does not time out.
-        while not line.endswith(b"\n"):
+        while b"\n" not in self.unread:
             status = self.process.poll()
             chunk = os.read(pipe, 65536) if select.select([pipe], [], [], self.POLL_S)[0] else None
-            line += chunk or b""
+            self.unread += chunk or b""
             if not chunk:
                 waited_s += self.POLL_S
                 if status is not None:
@@ -69,6 +70,7 @@ class CosimHost(object):
                     raise EOFError("it gave no answer within %g s" % timeout_s)
                 if chunk is not None:  # a closed pipe is always ready, so wait here instead
                     select.select([], [], [], self.POLL_S)
+        line, _, self.unread = self.unread.partition(b"\n")
         return json.loads(line.decode("utf-8"))
 
     def close(self, grace_s):

@@ -22,6 +22,10 @@ _SIGNS: dict[Tool, str] = {
     "comet": "scripts/memTherm_core.py",
     "hotsniper": "scripts/periodic-power.py",
 }
+_ADVICE: dict[Tool, str] = {
+    "hotsniper": "HotSniper has no option for another HotSpot. To use the faster one, run there:\n"
+    f"  mv hotspot/hotspot hotspot/hotspot.own && ln -s ../{HOTSPOT} hotspot/hotspot"
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Installation:
     tool: Tool
     files: tuple[Path, ...]
     options: dict[str, str]  # for run-sniper, by what they are for
+    advice: str = ""
 
 
 def install(root: str | os.PathLike[str], *, overwrite: bool = False) -> Installation:
@@ -42,7 +47,7 @@ def install(root: str | os.PathLike[str], *, overwrite: bool = False) -> Install
                 draft = drafts.enter_context(write_atomically(path, overwrite=overwrite))
                 draft.write_bytes(text)
                 draft.chmod(0o755 if text.startswith(b"#!") else 0o644)
-    return Installation(tool, tuple(texts), _options(tool))
+    return Installation(tool, tuple(texts), _options(tool), _ADVICE.get(tool, ""))
 
 
 def _recognise(root: Path) -> Tool:
@@ -87,7 +92,7 @@ def _options(tool: Tool) -> dict[str, str]:
         "only record": script,
     }
     if tool == "hotsniper":
-        return options
+        return options | {"allow moves": "-g scheduler/open/logic=first_unused"}
     return options | {
         "allow bank modes": "-g scheduler/type=open -g scheduler/open/dram/dtm=lowpower "
         f"-g scheduler/open/dram/dram_epoch={DRAM_EPOCH_NS}",

@@ -56,14 +56,16 @@ class Channel:
     """Takes over standard input and output, so that a manager's own use of them does no harm."""
 
     def __init__(self) -> None:
-        self.reports, self._answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        self._reports, self._answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         sys.stdout = sys.stderr
 
     def receive(self) -> Report:
+        if not (line := self._reports.readline()):
+            raise EOFError
         try:
-            return msgspec.json.decode(self.reports.readline(), type=Report)
+            return msgspec.json.decode(line, type=Report)
         except msgspec.DecodeError as fault:
             raise InputError(f"cannot read the bridge's report ({fault})") from None
 

@@ -1,7 +1,6 @@
 """What a run's `sim.cfg` says to the host: its own settings, and who else holds each knob."""
 
 from dataclasses import dataclass, fields
-from pathlib import Path
 
 import msgspec
 
@@ -105,5 +104,6 @@ def steering(config: Config, asleep: list[bool]) -> tuple[str, str]:
     cold_c = config.number(f"{_DRAM}/dtm_recovered_temperature") - _STEERING_MARGIN_K
     names = "\t".join(f"B_{bank}" for bank in range(len(asleep)))
     values = "\t".join(f"{hot_c if sleeps else cold_c:.0f}" for sleeps in asleep)
-    path = Path(config.text("hotspot/log_files/combined_insttemperature_trace_file")).absolute()
-    return str(path), f"{names}\n{values}\n"
+    return config.text(
+        "hotspot/log_files/combined_insttemperature_trace_file"
+    ), f"{names}\n{values}\n"

@@ -13,14 +13,14 @@ from cosim_replay.live.recorder import Recorder
 
 def host(channel: Channel, root: Path, folder: Path, manager: str) -> None:
     """Record the run whose results go to `folder`, and manage it unless `manager` is empty."""
-    config = read_config(folder / "sim.cfg")
+    folder = folder.absolute()  # a manager may change the working directory
+    config, database = read_config(folder / "sim.cfg"), folder / "sim.stats.sqlite3"
     given = read_settings(config)
     if manager:
         refuse_rivals(config)
     channel.send(Terms(epoch_ns(config), given.timeout_s, given.start_timeout_s))
     recorder = Recorder(config)
     pilot = Pilot(manager, root, config, recorder) if manager else None
-    database = folder.absolute() / "sim.stats.sqlite3"
     channel.send(Orders())
 
     ended = False

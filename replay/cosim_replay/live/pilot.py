@@ -33,8 +33,8 @@ class Pilot:
         self.run = LiveRun(
             experiment, recorder.tasks, recorder.seating, settings.missing_knobs(config)
         )
-        self._decisions = self.run.epochs(resolve_manager(name, experiment).manager, name)
         self._traces = Traces(config, platform)
+        self._decisions = self.run.epochs(resolve_manager(name, experiment).manager, name)
         self._start_fs = 0
         self._last: tuple[int, Snapshot] | None = None
 

@@ -27,6 +27,8 @@ def serve(version: str, *arguments: str) -> None:
         except CosimError as error:
             channel.send(Failure(str(error)))
             sys.exit(1)
+        except (EOFError, BrokenPipeError):  # the simulator has gone, and has said why
+            sys.exit(1)
 
 
 @contextmanager
@@ -43,8 +45,7 @@ def _dying_with_the_simulator() -> Iterator[None]:
         if os.getpgrp() == os.getsid(0):  # the bridge gave us a session of our own
             os.killpg(0, signal.SIGKILL)
         os._exit(0)
-    try:
-        yield
-    finally:
-        os.kill(watcher, signal.SIGKILL)
-        os.waitpid(watcher, 0)
+    yield
+    # Only after a clean end: otherwise the watcher may still have the manager's children to kill.
+    os.kill(watcher, signal.SIGKILL)
+    os.waitpid(watcher, 0)

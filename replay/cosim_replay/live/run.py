@@ -46,9 +46,7 @@ class LiveRun(Loop):
         read_temperatures(state, self._sensed_c, _THE_RUN)
         self.requests.reset(state, _THE_RUN)
 
-        places = np.zeros((1, len(tasks), platform.cores.count), np.int32)
-        queue = Queue(np.zeros((1, len(tasks)), TASK), places, places)
-        self._actuate = bind(actuate, Actuators.of(platform, 0.0), self.requests, state, queue)
+        self._actuators = Actuators.of(platform, decision_s=0.0)  # no script can stall a core
         self._dissipate = bind(
             dissipate, PowerModel.of(platform, "comet"), state, float(chip.epoch_s)
         )
@@ -86,7 +84,10 @@ class LiveRun(Loop):
         run, cores = self.state.runs[0], self.state.cores[0]
         self.state.low_power[0] = self.asleep
         self.request(decision)
-        self._actuate()
+        # The queue is the simulator's, so this one only takes the writes of a move.
+        places = np.zeros((1, cores["task"].max() + 1, len(cores)), np.int32)
+        queue = Queue(np.zeros(places.shape[:2], TASK), places, places)
+        actuate(self._actuators, self.requests, self.state, queue)
         if run["fault"]:
             return 0
         self.asleep = self.state.low_power[0].copy()

@@ -50,6 +50,8 @@ def tree(tmp_path_factory):
     (root / "run-sniper").touch()
     (root / "scripts/memTherm_core.py").touch()
     write_stack(named_platform("3d-4core").stacks[0], root / "config/hotspot/3D")
+    with (root / "config/hotspot/3D/stack.config").open("a") as config:
+        config.write("-init_temp 318.15\n")
     install(root)
     return root
 

@@ -50,6 +50,8 @@ class Failing(Manager):
         child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
         Path("group.draft").write_text(str(os.getpgid(child.pid)))
         Path("group.draft").rename("group")
+        if self.how == "idles":
+            return Decision()
         if self.how == "raises":
             raise ValueError("the kettle is too hot: 100 °C")
         if self.how == "exits":

@@ -168,6 +168,8 @@ class Sniper(object):
             self.call("PERIODIC", self.time_fs)
             if scenario["dram_epoch_ns"] and now_ns % scenario["dram_epoch_ns"] == 0:
                 self.lowpower_policy()
+            if now_ns == scenario.get("stalls_at_ns"):
+                signal.pause()
             if now_ns == scenario.get("rival_at_ns"):
                 self.set_frequency(0, 1100)
             self.scheduler(now_ns)

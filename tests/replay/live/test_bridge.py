@@ -2,6 +2,7 @@
 
 import runpy
 import shutil
+import sys
 import time
 from contextlib import chdir, suppress
 from pathlib import Path
@@ -233,14 +234,26 @@ def test_a_failing_manager_stops_the_simulation(play, request, probes, how, word
     assert "C_0" in (played.folder / "combined_insttemperature.trace").read_text()
 
 
-def test_a_killed_simulator_takes_a_hung_manager_with_it(play, probes):
-    played = play(f"{probes}:Failing:how=hangs")
+@pytest.mark.parametrize("how", ["hangs", "idles"])
+def test_a_killed_simulator_takes_the_manager_and_its_children_with_it(play, probes, how):
+    played = play(f"{probes}:Failing:how={how}", stalls_at_ns=510_000)
     while not (played.folder / "group").exists():
         assert played.process.poll() is None
         time.sleep(0.05)
+    time.sleep(0.2)
     played.process.kill()
     assert not survivors((played.folder / "group").read_text())
     played.wait()
+
+
+def test_answers_that_arrive_together_are_told_apart(play, tree, tmp_path):
+    """The host's first two need no report between them, so one read can bring both."""
+    host, bridge = tmp_path / "host", tmp_path / "bridge.py"
+    host.write_text('#!/bin/sh\nprintf \'{"start_timeout_s": 9}\\n{"error": "second"}\\n\'\n')
+    host.chmod(0o755)
+    text = (tree / "scripts/cosim_bridge.py").read_text()
+    bridge.write_text(text.replace(sys.executable, str(host)))
+    assert stopped(play("", bridge=str(bridge))).endswith("error: second")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""A trained 3QUTM policy as a C++ header. The `.h` files here are its parts."""
