@@ -214,3 +214,8 @@ def test_bad_settings_are_named_and_nothing_is_written(changes, message, tmp_pat
     with pytest.raises((SettingError, InputError), match=message):
         train_3qutm(tmp_path / "new", **TINY | changes)
     assert not any(tmp_path.iterdir())
+
+
+def test_limits_that_are_out_of_reach_are_pointed_out(caplog):
+    train_3qutm(**TINY | {"rounds": 1, "lowest_limit_c": 45, "highest_limit_c": 45})
+    assert "over the limit in 100% of the epochs" in caplog.text

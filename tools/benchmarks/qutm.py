@@ -55,7 +55,7 @@ def train(folder: Path, seeds: Sequence[int]) -> None:
         jobs |= {"afresh": LARGE_SETTINGS} if lpm == AFRESH_LPM else {}
         for name, changes in jobs.items():
             if not ((out := place(folder, form, name, lpm, seed)) / CURVE_FILE).exists():
-                given = changes | {"form": form, "lpm": lpm, "seed": seed}
+                given: dict[str, Any] = changes | {"form": form, "lpm": lpm, "seed": seed}
                 train_3qutm(out, overwrite=True, checkpoint_s=np.inf, **given)
 
 
@@ -166,6 +166,28 @@ def report_comparison(folder: Path, seeds: Sequence[int], recordings: Sequence[P
         print(summary.to_string(), flush=True)
 
 
+def report_obstacles(workload: str = "heldout-mixed", limit_c: float = 70.0) -> None:
+    """What holds the paper's form back: its 16 banks, and its reward."""
+    large = prepare(f"{workload}-16", Options(lpm="3qutm"))
+    print(f"\nSteady peak of {workload}-16 with the layer at the board asleep, costs 3qutm")
+    ghz, asleep = np.array([1.0, 2.0, 4.0]), np.tile(np.arange(128) < 16, (3, 1))
+    peaks_c = starts.steady_states(large.chip, large.workload, ghz, asleep).temperature_c.max(1)
+    print(", ".join(f"{f:g} GHz: {c:.1f} °C" for f, c in zip(ghz, peaks_c, strict=True)))
+
+    classes = read_policy(shipped_path(SMALL, "3qutm", "paper")).classes
+    actions = np.array([[level] * 4 + [memory] for level, memory in product(range(16), range(25))])
+    options: dict[str, Any] = {"lpm": "3qutm", "limit_c": limit_c, "duration_s": 0.2}
+    env = ThermalVectorEnv(len(actions), workload, "paper", classes=classes, **options)
+    env.reset(seed=0)
+    table = pd.DataFrame({"level": actions[:, 0], "memory action": actions[:, -1]})
+    table["reward"] = np.mean([env.step(actions)[1] for _ in range(200)], axis=0)
+    runs = env.simulation.state.runs
+    table["instructions"], table["peak"] = runs["instructions"] / 1e6, runs["highest_c"]
+    safe = table[table.peak <= limit_c]
+    print(f"Fixed actions that keep {limit_c:g} °C on {workload}: the best paid, and the fastest")
+    print(safe.loc[[safe.reward.idxmax(), safe.instructions.idxmax()]].round(2).to_string())
+
+
 def cpu_s(job: Callable[[], object], count: int) -> float:
     began_s = time.process_time()
     for _ in range(count):
@@ -235,6 +257,7 @@ def main() -> None:
             report_training(given.folder, given.seeds)
         if "comparison" in given.only:
             report_comparison(given.folder, given.seeds, given.recordings)
+            report_obstacles()
         if "cost" in given.only:
             report_decisions()
             print("\nA step of one run, µs, in a batch of 256 and alone")

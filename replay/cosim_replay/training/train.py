@@ -1,5 +1,6 @@
 """Train a 3QUTM policy, from the start, from another policy or from a checkpoint."""
 
+import logging
 import math
 import os
 import time
@@ -25,6 +26,7 @@ from cosim_replay.training.settings import Settings, settings_for
 from cosim_replay.training.workloads import training_workloads
 
 _BEST = "best."  # marks the best weights so far in a checkpoint
+_OFTEN = 0.1  # a share of epochs over the limit that deserves a warning
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,11 @@ def train_3qutm(
                 saved_s = time.monotonic()
             if progress:
                 progress(curve[-1], settings)
+    if (over := max(curve, key=lambda score: score.reward).share_over_limit) > _OFTEN:
+        logging.getLogger("cosim").warning(
+            f"the best policy is over the limit in {over:.0%} of the epochs; train for more rounds,"
+            " or raise lowest_limit_c and highest_limit_c if this chip and form cannot keep them"
+        )
     trained = Trained(policy_of(best), tuple(curve), settings)
     if path:
         folder.write_results(path, trained.policy, curve)
