@@ -29,6 +29,7 @@ _TRICKLE = 2e-3  # of full activity: added to what is seen, so that very little 
 _NEED_S = 5e-3  # how long a thread's need is remembered: it may be wanted again after a barrier
 _ASLEEP = 3.0  # a slowness that only sleeping banks cause
 _HABIT_S = 20e-3  # how long its cycles per instruction are remembered
+_FAMILIAR_S, _LEAST_DOUBT = 20e-3, 0.25  # caution falls for a thread that has long been watched
 _PEAK_S = 5.0  # and the highest activity
 
 THREAD = np.dtype(
@@ -43,6 +44,7 @@ THREAD = np.dtype(
         ("free_speed", "f8"),  # what that would have been at the top frequency, banks awake
         ("mean_share", "f8"),  # of the free speed that it has had; kept only while saving energy
         ("accesses", "f8"),  # per epoch, at full speed
+        ("watched_s", "f8"),  # how long it has been seen busy
         ("on_core_s", "f8"),  # in the last epoch
         ("awake_cpi", "f8"),  # its cycles on the core per instruction while banks were awake
         ("hidden_s", "f8"),  # recent time on the core beyond that, while they slept
@@ -155,7 +157,8 @@ def estimate(
                 own.task, own.thread, own.pace = task, thread, len(limits.levels_ghz) - 1
                 own.worth, own.on_core, own.speed, own.accesses = 1.0, 1.0, 0.0, 0.0
                 own.need, own.mean_share = task >= 0, 1.0
-                own.awake_cpi = own.hidden_s = own.woken_s = 0.0
+                own.watched_s = own.awake_cpi = own.hidden_s = own.woken_s = 0.0
+            own.watched_s += seen.busy_s[run, core]
             _find_time_on_core(limits, own, seen, run, core, slowness)
         find_leaders(threads)
         for core, own in enumerate(threads):
@@ -301,5 +304,6 @@ def _estimate_work(
     for part in range(parts):
         peak_nj = demand.peak_nj[run, part]
         design_nj = _DESIGN_NJ * (peak_nj + _TRICKLE * limits.design_nj[part]) / seen_nj
-        for block in range(part, demand.worst_nj.shape[1], parts):
-            demand.worst_nj[run, block] = _worst(peak_nj, design_nj, caution)
+        for core, own in enumerate(demand.threads[run]):
+            doubt = max(1 / (1 + own.watched_s / _FAMILIAR_S), _LEAST_DOUBT)
+            demand.worst_nj[run, core * parts + part] = _worst(peak_nj, design_nj, caution * doubt)
