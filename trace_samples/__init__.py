@@ -1,1 +1,1 @@
-"""Bundled workloads. README.md in this folder gives the origin of each."""
+"""Bundled workloads and trained policies. `docs/workloads.md` and `docs/3qutm.md` give origins."""

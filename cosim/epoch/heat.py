@@ -12,6 +12,7 @@ from cosim.arrays import Floats
 from cosim.epoch.state import State
 from cosim.jit import tight_kernel
 from cosim.thermal.epoch_model import EpochModel
+from cosim.units import ZERO_C_K
 
 # The loops take four blocks at a time, and whole vector registers of modes.
 _BLOCK_GROUP, _MODE_GROUP = 4, 16
@@ -42,7 +43,7 @@ class Heat(NamedTuple):
             _padded(model.output_gain.T, shape, np.float32),
             _padded(np.zeros((0, 0)), (2, shape[1]), np.float32),
             np.zeros(shape[1]),
-            np.zeros(blocks) + model.ambient_k - 273.15,
+            np.zeros(blocks) + model.ambient_k - ZERO_C_K,
         )
 
 

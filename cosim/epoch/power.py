@@ -16,6 +16,7 @@ from cosim.epoch.state import (
 )
 from cosim.jit import tight_kernel
 from cosim.platform import Platform
+from cosim.units import ZERO_C_K
 
 # Leakage curves are tabulated over this range; interpolation is then within 20 µW of them.
 _COLDEST_C, _HOTTEST_C, _STEP_K = -200.0, 312.0, 0.125
@@ -54,7 +55,7 @@ class PowerModel(NamedTuple):
             *[block.leakage for block in platform.fixed],
         ]
         distinct = list(dict.fromkeys(curves))
-        kelvin = np.linspace(_COLDEST_C, _HOTTEST_C, _POINTS) + 273.15
+        kelvin = np.linspace(_COLDEST_C, _HOTTEST_C, _POINTS) + ZERO_C_K
         leakage_w = [curve(kelvin) if curve else np.zeros(_POINTS) for curve in distinct]
 
         blocks = np.zeros(len(curves), _BLOCK)

@@ -18,8 +18,8 @@ from cosim.jit import tight_kernel
 from cosim.managers.api import Decision, Setup
 from cosim.managers.baseline import Baseline, tunable
 from cosim.managers.compiled import Amount, Kelvin, Rule
+from cosim.units import ZERO_C_K
 
-_ZERO_C_K = 273.15
 # HotSniper's line for a core's static power, through 0.27 W at 1 GHz and 0.92 W at 4 GHz.
 _STATIC_W_AT_1_GHZ, _STATIC_W_PER_GHZ = 0.27, (0.92 - 0.27) / 3
 
@@ -40,7 +40,7 @@ class Tsp(Baseline):
         chosen_ghz = np.zeros((setup.runs, cores.count))
         scratch = np.zeros((2, len(resistance_k_w)), np.float32)
         arrays = resistance_k_w, scratch, np.array(cores.clock.levels_ghz, float), chosen_ghz
-        parameters = self.parameters(ambient_c=thermal.ambient_k - _ZERO_C_K, parts=cores.parts)
+        parameters = self.parameters(ambient_c=thermal.ambient_k - ZERO_C_K, parts=cores.parts)
         return Rule(_decide, parameters, _Seen, arrays, Decision(chosen_ghz))
 
 

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from cosim.managers.api import Setup as Setup
     from cosim_replay.calibration import fit as fit
     from cosim_replay.comparison import compare as compare
+    from cosim_replay.contract import check_manager as check_manager
     from cosim_replay.conversion.dispatch import convert as convert
     from cosim_replay.experiments.suite import run_experiments as run_experiments
     from cosim_replay.floorplans import floorplan as floorplan
-    from cosim_replay.contract import check_manager as check_manager
     from cosim_replay.gym.envs import ThermalEnv as ThermalEnv
     from cosim_replay.gym.envs import ThermalVectorEnv as ThermalVectorEnv
     from cosim_replay.names import available as available

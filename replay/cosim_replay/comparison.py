@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 # Replay's measured error in time: closer results are ties.
 TIE_SHARE = 0.025
 
-_DEFAULT_MANAGERS = ("fixed", "best-static", "ondemand")
+_DEFAULT_MANAGERS = ("fixed", "best-static", "ondemand", "horizon")
 _DEFAULT_MEMORY_MANAGERS = ("fixed:asleep=all", "lowpower", "ondemand+lowpower")
 
 

@@ -12,9 +12,8 @@ from cosim.platforms import named_platform
 from cosim.thermal.epoch_model import build_epoch_model
 from cosim.thermal.leakage import BANK_LEAKAGE, CORE_LEAKAGE
 from cosim.thermal.stack import INTERFACE, Block, Grid, Layer, Stack
+from cosim.units import ZERO_C_K
 from cosim_replay.chip import build_chip
-
-_KELVIN = 273.15
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def simulate(chip: Chip, loads: Floats, step_s: float = 1.0) -> Log:
     power_w = loads * chip.top_w
     drives = model.input_gain.T @ power_w.T
     states = [lfilter([1], [1, -a], drive) for a, drive in zip(model.decay, drives, strict=True)]
-    temperature_c = model.temperature_k(np.transpose(states)) - _KELVIN
+    temperature_c = model.temperature_k(np.transpose(states)) - ZERO_C_K
     names = tuple(block.name for block in chip.blocks)
     time_s = step_s * np.arange(1, len(loads) + 1)
     return Log(time_s, power_w.sum(axis=1), temperature_c, names, power_w)
@@ -77,7 +76,7 @@ def leaking_stack(loads: Floats, step_s: float, top_w: float = 12.0) -> Log:
         power_w = BANK_LEAKAGE(temperature_k)
         power_w[cores] = top_w * load + CORE_LEAKAGE(temperature_k[cores])
         state = model.step(state, power_w)
-        rows.append((model.temperature_k(state)[cores] - _KELVIN, power_w[cores]))
+        rows.append((model.temperature_k(state)[cores] - ZERO_C_K, power_w[cores]))
     temperature_c, true_w = np.transpose(rows, (1, 0, 2))
     time_s = step_s * np.arange(1, len(loads) + 1)
     return Log(time_s, true_w.sum(axis=1), temperature_c, tuple(platform.blocks[cores]), true_w)

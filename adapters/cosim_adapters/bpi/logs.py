@@ -12,11 +12,12 @@ import numpy as np
 from cosim.arrays import Floats
 from cosim.bpi.log import Log
 from cosim.errors import InputError, SettingError, unknown_name
+from cosim.units import ZERO_C_K
 from cosim_adapters.tables import Table, name_key, read_table
 
 TRUE_PREFIX = "true_w."
 
-_TO_CELSIUS = {"c": (1.0, 0.0), "k": (1.0, -273.15), "mc": (1e-3, 0.0)}
+_TO_CELSIUS = {"c": (1.0, 0.0), "k": (1.0, -ZERO_C_K), "mc": (1e-3, 0.0)}
 _UNIT_WORDS = {"celsius": "c", "kelvin": "k", "millidegrees": "mc"}
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _WATTS = {"w": 1.0, "mw": 1e-3, "uw": 1e-6}

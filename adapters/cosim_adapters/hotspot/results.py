@@ -8,11 +8,11 @@ import numpy as np
 from cosim.arrays import Ints
 from cosim.thermal.integrators import Rows
 from cosim.thermal.temperatures import Temperatures
+from cosim.units import ZERO_C_K
 from cosim_adapters.hotspot.nodes import cells_text, nodes_text, one_layer_text
 from cosim_adapters.hotspot.outputs import Outputs
 from cosim_adapters.hotspot.traces import format_header, format_rows
 
-_ZERO_CELSIUS_K = 273.15
 _COMET_GRID_LAYER = 5  # the only one in CoMeT's grid file
 
 
@@ -44,7 +44,7 @@ class Results:
         done = 0
         for rows in chunks:
             if self._trace:
-                shown = rows.sources_k[:, columns] - _ZERO_CELSIUS_K * self._comet
+                shown = rows.sources_k[:, columns] - ZERO_C_K * self._comet
                 self._trace.write(format_rows(shown))
             if self._power:
                 shown = np.zeros_like(rows.power_w) if blank_power else rows.power_w

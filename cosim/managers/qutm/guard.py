@@ -15,6 +15,7 @@ from cosim.epoch.actuation import level_of
 from cosim.jit import tight_kernel
 from cosim.managers.api import Setup
 from cosim.managers.qutm.controls import Layout, Seen
+from cosim.units import ZERO_C_K
 from cosim.workload import dram
 
 _MEMORY_S = 0.3  # how long the worst is remembered
@@ -50,7 +51,9 @@ class Guard(NamedTuple):
         layers = np.arange(memory.banks) // layout.layer_banks
         bank_k_w = (response_k_w[banks, banks] * (layers[:, None] == layers)).sum(axis=0)
         limit_c = np.array(setup.limit_c, float)
-        leakage_w = memory.leakage(limit_c[:, 0] + 273.15) if memory.leakage else 0 * limit_c[:, 0]
+        leakage_w = (
+            memory.leakage(limit_c[:, 0] + ZERO_C_K) if memory.leakage else 0 * limit_c[:, 0]
+        )
         return cls(
             float(core_k_w),
             bank_k_w.astype(np.float32),

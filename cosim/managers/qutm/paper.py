@@ -16,6 +16,7 @@ from cosim.managers.qutm.controls import (
     bounded,
     hottest_layer,
 )
+from cosim.units import ZERO_C_K
 
 HOT_SPOT, HOT_LAYER = 0, 1
 # Actions 2 to 24: an access class, and how many of its banks sleep.
@@ -42,7 +43,7 @@ class PaperControls(Controls):
     ) -> None:
         cores, banks = setup.platform.cores.count, setup.platform.memory.banks
         super().__init__(setup, seen, (1, 3 * cores + 3 + banks), memory_actions)
-        self._ambient_c = float(setup.thermal.ambient_k - 273.15)
+        self._ambient_c = float(setup.thermal.ambient_k - ZERO_C_K)
         given = self.layout, self.seen
         self.read = bind(_read, *given, classes, self.state)
         self.act = bind(_act, *given, self.state, self.actions, self.frequency_ghz, self.low_power)
