@@ -87,7 +87,7 @@ def report_training(folder: Path, seeds: Sequence[int]) -> None:
     table = pd.DataFrame(rows)
     print(f"\nTraining, and updates on 16 cores until within {CONVERGED_WITHIN} of the best afresh")
     print(table.round(3).to_string(index=False))
-    print(table.groupby("form").agg(spread).to_string())
+    print("Medians", table.groupby("form").median().round(2).to_string(), sep="\n")
 
 
 def suites(recordings: Sequence[Path]) -> Iterator[tuple[str, list[Experiment]]]:
