@@ -47,7 +47,7 @@ def place(folder: Path, form: Form, platform: str, lpm: str, seed: int) -> Path:
     return folder / f"{form}-{platform}-{lpm}-{seed}"
 
 
-def train(folder: Path, seeds: Sequence[int]) -> None:
+def train(folder: Path, seeds: Sequence[int], rounds: int | None = None) -> None:
     """Train each policy that `folder` lacks."""
     for seed, form, lpm in product(seeds, FORMS, LOW_POWER_COSTS):
         jobs: dict[str, dict[str, Any]] = {SMALL: {}}
@@ -56,6 +56,7 @@ def train(folder: Path, seeds: Sequence[int]) -> None:
         for name, changes in jobs.items():
             if not ((out := place(folder, form, name, lpm, seed)) / CURVE_FILE).exists():
                 given: dict[str, Any] = changes | {"form": form, "lpm": lpm, "seed": seed}
+                given |= {"rounds": rounds} if rounds and form == "extended" else {}
                 train_3qutm(out, overwrite=True, checkpoint_s=np.inf, **given)
 
 
@@ -245,12 +246,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="for the policies; those in it are reused")
     parser.add_argument("--recordings", type=Path, nargs="*", default=[], help="16-core results")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    parser.add_argument("--rounds", type=int, help="of the extended form, in place of its default")
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     parser.add_argument("--ship", action="store_true", help="make seed 0 the shipped policies")
     given = parser.parse_args()
     with threadpool_limits(1):
         if given.only != ["cost"]:
-            train(given.folder, given.seeds)
+            train(given.folder, given.seeds, given.rounds)
         if given.ship:
             ship(given.folder)
         if "training" in given.only:
