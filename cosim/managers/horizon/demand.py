@@ -30,7 +30,8 @@ _NEED_S = 5e-3  # how long a thread's need is remembered: it may be wanted again
 _ASLEEP = 3.0  # a slowness that only sleeping banks cause
 _HABIT_S = 20e-3  # how long its cycles per instruction are remembered
 _FAMILIAR_S, _LEAST_DOUBT = 20e-3, 0.25  # caution falls for a thread that has long been watched
-_PEAK_S = 5.0  # and the highest activity
+_START_S = 4e-3  # a task that has just started may fill its caches at the full bandwidth
+_PEAK_S = 5.0  # how long the highest activity is remembered
 
 THREAD = np.dtype(
     [
@@ -44,6 +45,7 @@ THREAD = np.dtype(
         ("free_speed", "f8"),  # what that would have been at the top frequency, banks awake
         ("mean_share", "f8"),  # of the free speed that it has had; kept only while saving energy
         ("accesses", "f8"),  # per epoch, at full speed
+        ("age_s", "f8"),  # since its task started
         ("watched_s", "f8"),  # how long it has been seen busy
         ("on_core_s", "f8"),  # in the last epoch
         ("awake_cpi", "f8"),  # its cycles on the core per instruction while banks were awake
@@ -150,7 +152,13 @@ def estimate(
         threads, first_epoch = demand.threads[run], seen.epoch[run, 0] == 0
         caution = 1.0 if first_epoch else limits.caution
         memory = 0.0 if first_epoch else np.exp(-limits.epoch_s / _PEAK_S)
-        crowded, slowness = _estimate_banks(limits, demand, seen, run, caution, memory)
+        starting = first_epoch
+        for core, own in enumerate(threads):
+            own.age_s = own.age_s + limits.epoch_s if own.task == seen.task[run, core] else 0.0
+            own.age_s *= not first_epoch
+            starting |= seen.task[run, core] >= 0 and own.age_s < _START_S
+        bank_caution = max(caution, 1.0 if starting else 0.0)
+        crowded, slowness = _estimate_banks(limits, demand, seen, run, bank_caution, memory)
         for core, own in enumerate(threads):
             task, thread = seen.task[run, core], seen.thread[run, core]
             if first_epoch or own.task != task or own.thread != thread:

@@ -21,6 +21,7 @@ from cosim.units import ZERO_C_K
 NEXT, HELD = 0, 1  # the horizons: the coming epoch, and a setting held for `_HELD_S`
 
 _HELD_S = 12e-3  # long enough for the cores' heat to cross a memory stack
+_HELD_MARGIN_K = 0.2  # that horizon is planned on expected power, not on the worst
 _SLOW_S = 1.0  # modes slower than this are the sink's and the board's
 _MEAN_POWER_S = (0.25, 5.0)  # the least and most time that the mean power is taken over
 _START_K, _DRIFT_K_PER_ROOT_S = 30.0, 2.0  # how far a typical offset starts off, and drifts
@@ -165,6 +166,7 @@ def track(
                 taken_k = unpowered_k[block] + offset_k[block] + sight.unseen_k[block]
                 debt_k = max(owed_k[block] - credit_k, 0.0)
                 outlook.headroom_k[run, horizon, block] = room_k - taken_k - debt_k
+            room_k -= _HELD_MARGIN_K
         for block in range(len(rise_k)):
             outlook.temperature_c[run, block] = sight.ambient_c + rise_k[block] + offset_k[block]
 

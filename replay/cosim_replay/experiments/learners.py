@@ -68,7 +68,7 @@ def draw_mlm(table: pd.DataFrame, figure: Figure) -> None:
         (-0.2, 0.2), {"edp": "energy × delay", "time": "time"}.items(), strict=True
     ):
         ax.bar(places + shift, means[key] - 1, 0.4, bottom=1, label=label)
-    ax.set_xticks(places, means.index)
+    ax.set_xticks(places, means.index, fontsize="small")
     ax.axhline(1, color="black", linewidth=0.8)
     ax.set_ylabel("Relative to the top frequency")
     ax.legend()

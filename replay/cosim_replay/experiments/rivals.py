@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from cosim.errors import ManagerError
 from cosim.platform import LOW_POWER_COSTS
@@ -77,6 +78,15 @@ def _bars(ax: Axes, table: pd.DataFrame, series: str, unit: str) -> None:
     ax.tick_params(axis="y", which="both", labelsize="x-small")
 
 
+def _legend(figure: Figure) -> None:
+    bars, labels = figure.axes[0].get_legend_handles_labels()
+    plain = [Patch(color=f"C{number}") for number in range(len(bars))]
+    over = Patch(facecolor="grey", edgecolor="white", hatch="////")
+    figure.legend(
+        [*plain, over], [*labels, "0.25 K over the limit"], loc="outside upper center", ncols=4
+    )
+
+
 def draw_managers(table: pd.DataFrame, figure: Figure) -> None:
     table = slowdowns(table, "workload", "lpm", "limit_c")
     panels = table[~table["manager"].isin(["optimum", "fixed:asleep=all"])].groupby(
@@ -87,7 +97,7 @@ def draw_managers(table: pd.DataFrame, figure: Figure) -> None:
         ax = figure.add_subplot(-(-len(panels) // 2), 2, number)
         _bars(ax, rows, "limit_c", "°C")
         ax.set_title(f"{group}, {lpm} costs", parse_math=False)
-    figure.axes[0].legend(title="Hatched: 0.25 K over", fontsize="small", title_fontsize="small")
+    _legend(figure)
 
 
 def arrivals(scope: Scope) -> pd.DataFrame:
@@ -108,7 +118,7 @@ def draw_arrivals(table: pd.DataFrame, figure: Figure) -> None:
     for ax, (lpm, rows) in zip(figure.subplots(1, 2), panels, strict=True):
         _bars(ax, rows, "interval_ms", "ms apart")
         ax.set_title(f"{lpm} costs")
-        ax.legend(title="Hatched: 0.25 K over")
+    _legend(figure)
 
 
 def epoch_length(scope: Scope) -> pd.DataFrame:
