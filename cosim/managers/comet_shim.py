@@ -6,7 +6,7 @@ Each policy is a manager, and reads `self.performanceCounters`. In a batch, ever
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -93,7 +93,7 @@ class _Policy(Manager):
     maxFrequency: int
     frequencyStepSize: int
     temperatureLimit: float
-    _copies: list[Self]
+    _copies: list[Any]  # of its own class
 
     def start(self, setup: Setup) -> None:
         for left_over in ("_copies", "_setup"):

@@ -143,8 +143,8 @@ def print_blind() -> None:
     chip = replace(
         ddr, stacks=ddr.stacks[:1], memory=replace(ddr.memory, blocks=(), grid=(0, 0, 0))
     )
-    calibration = {"platform": chip, "duration_s": 20.0, "start": "ambient"}
-    logged = run(["fp", "fp"], Shuffler(100, (1.0, 2.0, 3.0, 4.0), seed=0), **calibration)
+    shuffler = Shuffler(100, (1.0, 2.0, 3.0, 4.0), seed=0)
+    logged = run(["fp", "fp"], shuffler, platform=chip, duration_s=20.0, start="ambient")
     with TemporaryDirectory() as scratch:
         bpi.save_model(bpi.fit(logged), path := Path(scratch, "model.safetensors"))
         for workload in ("mix", *names_in("held-out", 4)):

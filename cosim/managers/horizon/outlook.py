@@ -69,7 +69,10 @@ class Foresight(NamedTuple):
         slow = np.flatnonzero(model.decay > np.exp(-epoch_s / _SLOW_S))
         return Foresight(
             decay,
-            *map(_single, (model.input_gain, model.output_gain, response_k_w, steady_k_w)),
+            _single(model.input_gain),
+            _single(model.output_gain),
+            _single(response_k_w),
+            _single(steady_k_w),
             _single(np.linalg.solve(steady_k_w, model.steady_state)),
             slow,
             _single(model.steady_state[:, slow]),

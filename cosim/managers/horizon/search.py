@@ -56,7 +56,11 @@ class Search(NamedTuple):
             np.zeros((2, len(platform.blocks)), np.float32),
             np.zeros((2, cores), np.int64),
             np.zeros(cores, np.int64),
-            *map(np.zeros, [(cores, levels), (cores, levels), (2, levels), cores, (2, banks)]),
+            fixed=np.zeros((cores, levels)),
+            per_speed=np.zeros((cores, levels)),
+            own=np.zeros((2, levels)),
+            traffic=np.zeros(cores),
+            saving=np.zeros((2, banks)),
         )
 
 

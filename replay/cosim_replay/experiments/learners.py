@@ -17,7 +17,8 @@ _WIDTHS = (4, 8, 12, 16, 20, 24, 28)
 
 def _curve(changes: dict[str, Any]) -> pd.DataFrame:
     """The learning curve of the paper's form, under the paper's costs."""
-    trained = train_3qutm(**{"form": "paper", "lpm": "3qutm"} | changes)
+    papers: dict[str, Any] = {"form": "paper", "lpm": "3qutm"}
+    trained = train_3qutm(**papers | changes)
     varied = {
         key: getattr(trained.settings, key) for key in ("embedding_width", "duplicates", "seed")
     }

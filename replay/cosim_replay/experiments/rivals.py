@@ -141,4 +141,4 @@ def draw_epoch_length(table: pd.DataFrame, figure: Figure) -> None:
     peaks.axhline(LIMITS_C[1], color="black", linestyle="--", linewidth=0.8)
     peaks.set(xlabel="Epoch, ms", ylabel="Peak, °C")
     times.set(xlabel="Epoch, ms", ylabel="Sustained mean response time, ms")
-    figure.legend(loc="outside right")
+    figure.legend(loc="outside right upper")
