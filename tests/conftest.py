@@ -10,6 +10,7 @@ settings.register_profile("quick", derandomize=True, max_examples=25, deadline=N
 settings.load_profile("quick")
 
 ROOT = Path(__file__).parents[1]
+COMPILING = "compiling the epoch loop; later runs start at once\n"
 
 # One cache for the whole suite, apart from the user's own.
 os.environ["XDG_CACHE_HOME"] = str(ROOT / ".tests_cache")
@@ -30,7 +31,10 @@ def cosim():
 
     def call(*arguments, cwd=None):
         command = [Path(sys.executable).with_name("cosim"), *map(str, arguments)]
-        return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+        # Whether this note appears depends on which test came first.
+        done.stderr = done.stderr.replace(COMPILING, "")
+        return done
 
     return call
 

@@ -34,7 +34,7 @@ def write_users_files():
     log.to_csv("workload.csv", index=False)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_users_files()

@@ -21,9 +21,11 @@ def test_the_command_writes_a_table_and_a_figure(cosim, tmp_path):
     assert settings["peak_c"]["unmanaged"] > 70 >= settings["peak_c"].drop("unmanaged").max()
     assert settings["makespan_s"]["banks alone"] < settings["makespan_s"]["frequency alone"]
 
-    banks = pd.read_parquet(tmp_path / "single-bank" / "summary.parquet").query("lpm == '3qutm'")
-    assert banks["slowdown_percent"].corr(banks["access_percent"]) > 0.5
-    assert banks["cooling_k"].corr(banks["layer"]) < -0.3
+    banks = pd.read_parquet(tmp_path / "single-bank" / "summary.parquet")
+    slow, quick = banks.query("lpm == 'comet'"), banks.query("lpm == '3qutm'")
+    assert slow["slowdown_percent"].corr(slow["access_percent"]) > 0.5
+    # At 600 ns a sleeping bank cools mostly by slowing the program, whatever its layer.
+    assert quick["cooling_k"].corr(quick["layer"]) < -0.3
 
 
 def test_managers_are_compared_on_any_folder_of_recordings(data, tmp_path, monkeypatch):

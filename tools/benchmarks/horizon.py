@@ -123,10 +123,10 @@ def handicapped(workload: str, lpm: str) -> pd.DataFrame:
     limits_c = standings(exact, coolest, windows=1).query("over_k == 0")["limit_c"].tolist()
     if not limits_c:
         return pd.DataFrame()
-    tables = {"0.5 K noise": standings(noisy, FREE_HORIZON, limits_c, windows=2)}
+    tables = {"0.5 K noise": standings(noisy, FREE_HORIZON, limits_c)}
     for name, factor in (("model 10 % too cool", 1.1), ("model 10 % too hot", 0.9)):
         model = build_chip(misjudged(exact.chip.platform, factor, factor)).thermal
-        tables[name] = standings(exact, Horizon(model=model), limits_c, windows=2)
+        tables[name] = standings(exact, Horizon(model=model), limits_c)
     return pd.concat(rows.assign(handicap=name) for name, rows in tables.items())
 
 
