@@ -117,7 +117,6 @@ def test_an_identified_model_keeps_the_limit(blind_rows):
     assert max(blind.summary.peak_c, blind.settled.settled_peak_c) < 52.5
 
 
-@pytest.mark.xfail(strict=True, reason="7.5 % slower here; docs/horizon.md gives the figures")
 def test_an_identified_model_is_nearly_as_fast(blind_rows):
     true, blind, _ = blind_rows
     assert blind.settled.sustained_response_s < 1.03 * true.settled.sustained_response_s
