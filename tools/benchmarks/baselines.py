@@ -19,15 +19,12 @@ from cosim.managers import tuned
 from cosim.managers.baseline import Baseline
 from cosim.platform import LOW_POWER_COSTS
 from cosim_replay.experiment import Experiment, prepare
-from cosim_replay.managers import resolve_manager
+from cosim_replay.experiments.standings import standings
 from cosim_replay.names import MANAGERS
 from cosim_replay.options import Options
-from cosim_replay.runs import simulate
-from cosim_replay.settling import settle_batch
-from cosim_replay.summary import summarise
+from cosim_replay.settling import MAX_WINDOWS
 from trace_samples.workloads import names_in
 
-LIMITS_C = (75.0, 70.0, 65.0)
 OVERSHOOT_COST_PER_K = 0.5  # as a share of time: ten times what a kelvin of margin costs
 _TUNING_WINDOWS = 2  # of settling; reports settle in full
 _HOPELESS = 0.02  # a rival this far behind is spared the remaining workloads
@@ -84,18 +81,9 @@ def _experiment(case: Case) -> Experiment:
     return prepare(case.workload, Options(platform=case.platform, lpm=case.lpm, start="warm"))
 
 
-def measure(case: Case, manager: str, **settling: int) -> pd.DataFrame:
+def measure(case: Case, manager: str, windows: int = MAX_WINDOWS) -> pd.DataFrame:
     """A row per limit: sustained time and energy, and the overshoot in the run or once settled."""
-    experiment = _experiment(case)
-    named, points = resolve_manager(manager, experiment), list(map(experiment.point, LIMITS_C))
-    simulation = simulate(experiment, named.manager, points)
-    for _ in simulation.epochs(named.manager, manager):
-        pass
-    run_c = [summarise(simulation, index, manager).peak_c for index in range(len(points))]
-    rows = pd.DataFrame(settle_batch(experiment.chip, points, named, **settling), dtype=float)
-    peak_c = np.maximum(run_c, rows["settled_peak_c"].fillna(np.inf).to_numpy())
-    rows["over_k"] = np.maximum(peak_c - LIMITS_C, 0)
-    return rows.assign(limit_c=LIMITS_C, manager=manager, **case._asdict())
+    return standings(_experiment(case), manager, windows=windows).assign(**case._asdict())
 
 
 def _baseline(name: str) -> type[Baseline]:
