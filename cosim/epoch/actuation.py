@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cosim.arrays import Floats, Ints, Records
-from cosim.epoch.state import BAD_FREQUENCY, BAD_MOVE, BAD_RANK, BAD_UNCORE, BAD_WAYS, State
+from cosim.epoch.state import (
+    BAD_COST,
+    BAD_FREQUENCY,
+    BAD_MOVE,
+    BAD_RANK,
+    BAD_UNCORE,
+    BAD_WAYS,
+    State,
+)
 from cosim.jit import tight_kernel
 from cosim.platform import LEVEL_SLACK_GHZ, Platform
 from cosim.workload.scheduling import Queue
@@ -20,11 +28,12 @@ class Requests(NamedTuple):
     cache_ways: Floats  # (runs, cores)
     core_rank: Floats  # (runs, cores)
     move_to: Floats  # (runs, cores); each core's own number once the move is made
+    spared_us: Floats  # (runs, 1); 0 once the decision is paid for
 
     @classmethod
     def allocate(cls, state: State) -> "Requests":
         runs, cores = state.cores.shape
-        widths = (1 if name == "uncore_ghz" else cores for name in cls._fields)
+        widths = (1 if name in ("uncore_ghz", "spared_us") else cores for name in cls._fields)
         return cls(*(np.zeros((runs, width)) for width in widths))
 
     def reset(self, state: State, runs: Ints) -> None:
@@ -34,6 +43,7 @@ class Requests(NamedTuple):
         self.uncore_ghz[runs, 0] = state.runs["uncore_ghz"][runs]
         self.cache_ways[runs] = state.cores["cache_ways"][runs]
         self.move_to[runs] = np.arange(state.cores.shape[1])
+        self.spared_us[runs] = 0.0
 
 
 class Actuators(NamedTuple):
@@ -96,7 +106,8 @@ def actuate(chip: Actuators, requests: Requests, state: State, queue: Queue) -> 
             if run.epochs > 0 and core.active:
                 core.stall_s += lost_s
         if cores[0].active:
-            cores[0].stall_s += chip.decision_s
+            cores[0].stall_s += max(chip.decision_s - 1e-6 * requests.spared_us[index, 0], 0.0)
+        requests.spared_us[index, 0] = 0.0
 
         sleeping = 0
         for bank in range(state.low_power.shape[1]):
@@ -137,6 +148,8 @@ def _find_fault(chip: Actuators, requests: Requests, cores: Records, index: int)
             for other in range(len(cores)):
                 if other != core and cores[other].task >= 0 and move_to[other] == target:
                     return BAD_MOVE
+    if not 0 <= requests.spared_us[index, 0] < math.inf:
+        return BAD_COST
     return 0 if _in_range(chip.uncore_levels_ghz, requests.uncore_ghz[index, 0]) else BAD_UNCORE
 
 

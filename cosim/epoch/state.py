@@ -8,7 +8,8 @@ from cosim.arrays import Bools, Floats, Ints, Records
 from cosim.platform import Platform
 
 # Why a run was stopped.
-NO_FAULT, BAD_FREQUENCY, BAD_UNCORE, BAD_WAYS, BAD_RANK, BAD_MOVE, STARVED, RUNAWAY = range(8)
+NO_FAULT, STARVED, RUNAWAY = range(3)
+BAD_FREQUENCY, BAD_UNCORE, BAD_WAYS, BAD_RANK, BAD_MOVE, BAD_COST = range(3, 9)
 
 # Who draws power: the columns of `power_split_w` and `energy_split_j`.
 POWER_KINDS = (

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from cosim.arrays import Bools, Floats, Ints
@@ -89,6 +90,7 @@ class Decision(NamedTuple):
     move_to: ArrayLike | None = None  # (runs, cores): where each core's thread goes
     uncore_ghz: ArrayLike | None = None  # (runs, 1)
     cache_ways: ArrayLike | None = None  # (runs, cores): private ways; the rest are shared
+    spared_us: ArrayLike | None = None  # (runs, 1): of `decision_us`, what this one did not take
 
 
 class Manager:
@@ -115,9 +117,10 @@ class Combined(Manager):
             manager.start(setup)
 
     def decide(self, seen: Observation) -> Decision:
-        joint: list[ArrayLike | None] = [None] * len(Decision._fields)
+        joint: dict[str, ArrayLike] = {}
         for manager in self.managers:
-            for knob, value in enumerate(manager.decide(seen)):
+            for knob, value in zip(Decision._fields, manager.decide(seen), strict=True):
                 if value is not None:
-                    joint[knob] = value
-        return Decision(*joint)
+                    adds_up = knob == "spared_us" and knob in joint
+                    joint[knob] = np.add(joint[knob], value) if adds_up else value
+        return Decision(**joint)

@@ -33,6 +33,7 @@ def describe_fault(
         codes.BAD_WAYS: ("cache_ways", f"be whole numbers that add up to at most {ways}"),
         codes.BAD_RANK: ("core_rank", "be numbers or +inf"),
         codes.BAD_MOVE: ("move_to", "give each thread a core of its own"),
+        codes.BAD_COST: ("spared_us", "be 0 or more"),
         codes.STARVED: ("core_rank", f"let a waiting task start within {STARVATION_S:g} s"),
     }[fault]
     asked = " ".join(f"{value:g}" for value in getattr(requests, knob)[run])

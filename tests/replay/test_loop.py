@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosim.errors import ThermalRunawayError
+from cosim.errors import ManagerError, ThermalRunawayError
+from cosim.managers.api import Combined, Decision, Manager
 from cosim.thermal.leakage import BANK_LEAKAGE, CORE_LEAKAGE
 from cosim.workload.program import Task
 from cosim_replay import Decision, Options, run, run_batch
@@ -125,6 +126,28 @@ def test_a_duration_repeats_the_workload(workload, program):
 def test_a_decision_costs_its_stated_time(workload, program):
     summary = run(workload(program(length_ms=90)), "fixed:decision_us=100").summary
     assert summary.makespan_s == pytest.approx(0.100, rel=2e-3)
+
+
+class Thrifty(Manager):
+    decision_us = 100.0
+
+    def __init__(self, spared_us):
+        self.spared_us = spared_us
+
+    def decide(self, seen):
+        return Decision(spared_us=self.spared_us if seen.epoch[0, 0] % 2 else None)
+
+
+def test_a_decision_pays_only_for_what_it_does_not_spare(workload, program):
+    both = Combined(Thrifty(100.0), Thrifty(60.0))  # 200 µs and 40 µs by turns
+    summary = run(workload(program(length_ms=88)), both).summary
+    assert summary.makespan_s == pytest.approx(0.100, rel=2e-3)
+
+
+@pytest.mark.parametrize("spared_us", [-1.0, np.nan])
+def test_a_decision_cannot_spare_less_than_nothing(workload, program, spared_us):
+    with pytest.raises(ManagerError, match="epoch 1: spared_us must be 0 or more"):
+        run(workload(program()), Thrifty(spared_us))
 
 
 @pytest.mark.parametrize("start", ["warm", "ambient"])
