@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cosim.errors import ManagerError, ThermalRunawayError
-from cosim.managers.api import Combined, Decision, Manager
+from cosim.managers.api import Combined
 from cosim.thermal.leakage import BANK_LEAKAGE, CORE_LEAKAGE
 from cosim.workload.program import Task
-from cosim_replay import Decision, Options, run, run_batch
+from cosim_replay import Decision, Manager, Options, run, run_batch
 from cosim_replay.chip import build_chip
 from cosim_replay.experiment import prepare
 from cosim_replay.simulation import Simulation
