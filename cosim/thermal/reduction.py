@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from cosim.arrays import Floats
 from cosim.errors import AccuracyError, SettingError
 from cosim.thermal.epoch_model import EpochModel
 from cosim.thermal.linear import cheapest_method
+from cosim.thermal.mirrors import parities
 from cosim.thermal.modes import Projector
 from cosim.thermal.network import Network, assemble
 from cosim.thermal.rules import rules_for
@@ -23,6 +25,8 @@ TEST_RISE_K = 5.0
 JOINT_TEST_RISE_K = 120.0
 _TEST_EPOCHS = 400
 _CHECKED_EPOCHS = 12
+_MANY_NODES = 2000  # with fewer, the whole is solved about as fast as its parities
+_NEGLIGIBLE = 1e-5  # of the tolerance; the Gramians' eigenvalues are in kelvin too
 _SETTLING_EPOCHS = (np.arange(100) + 1.32 ** np.arange(100)).round()  # from 1 to 10¹²
 
 
@@ -33,6 +37,14 @@ class _System:
     decay: Floats
     inputs: Floats
     outputs: Floats
+
+    @classmethod
+    def sum(cls, parts: list["_System"]) -> "_System":
+        return cls(
+            np.concatenate([part.decay for part in parts]),
+            np.hstack([part.inputs for part in parts]),
+            np.vstack([part.outputs for part in parts]),
+        )
 
     @property
     def steady(self) -> Floats:
@@ -56,7 +68,9 @@ def reduce_stack(stack: Stack, epoch_s: float, match: str | None, tolerance_k: f
     circuit, sources = network.circuit, len(stack.sources)
     per_watt = network.heating(np.eye(sources))
     solve = cheapest_method(circuit, vectors=sources).factorise(0.0)
-    steady_k_w = network.source_sensors(solve(per_watt))
+    fields_k_w = solve(per_watt)
+    steady_k_w = network.source_sensors(fields_k_w)
+    groups = parities(network, fields_k_w) if circuit.nodes > _MANY_NODES else [np.eye(sources)]
     test_w = TEST_RISE_K / np.diag(steady_k_w)
     test_w *= max(1.0, JOINT_TEST_RISE_K / (test_w @ steady_k_w).max())
 
@@ -71,10 +85,16 @@ def reduce_stack(stack: Stack, epoch_s: float, match: str | None, tolerance_k: f
         settling_k = held @ system.steady @ system.outputs - system.remaining(held)
         return np.concatenate([system.run(levels), settling_k])
 
+    def excited_by(patterns: Floats, tolerance_k: float) -> _System:
+        size_w = np.abs(patterns) @ test_w
+        heat_w = network.heating(size_w[:, None] * patterns)
+        system = _modal_system(network, heat_w, epoch_s, tolerance_k)
+        return replace(system, inputs=(test_w[:, None] * patterns.T / size_w) @ system.inputs)
+
     # Part of the tolerance is left for longer runs and for a start state.
     for aim_k in (tolerance_k / 2, tolerance_k / 10):
-        full = _modal_system(network, test_w[:, None] * per_watt, epoch_s, aim_k / 3)
-        small, error_k = _truncate(full, responses_k, aim_k)
+        parts = [excited_by(patterns, aim_k / 3) for patterns in groups]
+        small, error_k = _truncate(parts, responses_k, aim_k)
         settled_k = held @ (small.steady @ small.outputs - test_w[:, None] * steady_k_w)
         error_k = max(
             error_k, np.abs(settled_k).max(), np.abs(small.run(checked) - stepped_k).max()
@@ -98,7 +118,7 @@ def free_response(
     holding_w = network.circuit.conductance(network.spread(named_rise_k))
     full = _modal_system(network, holding_w[None], epoch_s, tolerance_k / 4)
     drive = np.ones((len(_SETTLING_EPOCHS), 1))
-    small, error_k = _truncate(full, lambda system: system.remaining(drive), tolerance_k / 2)
+    small, error_k = _truncate([full], lambda system: system.remaining(drive), tolerance_k / 2)
     outputs = small.steady.T * small.outputs
     # One more mode, gone after the first epoch, makes the reading at time zero exact.
     outputs = np.vstack([outputs, named_rise_k[list(stack.source_nodes)] - outputs.sum(axis=0)])
@@ -151,33 +171,66 @@ def _modal_system(network: Network, heat_w: Floats, epoch_s: float, tolerance_k:
 
 
 def _truncate(
-    full: _System, responses_k: Callable[[_System], Floats], tolerance_k: float
+    parts: list[_System], responses_k: Callable[[_System], Floats], tolerance_k: float
 ) -> tuple[_System, float]:
-    """The smallest projection of `full` whose responses keep within the tolerance, and its error.
+    """The smallest projection of the sum of `parts` that keeps the tolerance, and its error."""
+    expected_k = responses_k(_System.sum(parts))
+    ranked = [_Ranked(part, _NEGLIGIBLE * tolerance_k) for part in parts]
+    weights = np.concatenate([part.weights for part in ranked])
+    owners = np.repeat(range(len(parts)), [len(part.weights) for part in ranked])
+    owners = owners[np.argsort(-weights, kind="stable")]
 
-    It projects on the leading eigenvectors of the summed input and output Gramians. Unlike
-    balanced truncation that is orthogonal, so the result again has real, decaying modes.
-    """
-    driven = np.linalg.norm(full.inputs, axis=0).clip(1e-30)
-    balance = np.sqrt(np.linalg.norm(full.outputs, axis=1).clip(1e-30) / driven)
-    inputs, outputs = full.inputs * balance, full.outputs / balance[:, None]
-    gramian = (inputs.T @ inputs + outputs @ outputs.T) / (1 - np.outer(full.decay, full.decay))
-    leading = np.linalg.eigh(gramian)[1][:, ::-1]
-    transition, expected_k = (leading.T * full.decay) @ leading, responses_k(full)
-    inputs, outputs = inputs @ leading, leading.T @ outputs
-
+    @cache
     def projected(order: int) -> tuple[_System, float]:
-        decay, turn = np.linalg.eigh(transition[:order, :order])
-        system = _System(decay, inputs[:, :order] @ turn, turn.T @ outputs[:order])
+        orders = np.bincount(owners[:order], minlength=len(parts))
+        system = _System.sum(list(map(_Ranked.leading, ranked, orders)))
         return system, float(np.abs(responses_k(system) - expected_k).max())
 
-    enough = 2 * len(inputs) + 16
-    while enough < len(transition) and projected(enough)[1] > tolerance_k:
+    enough = 2 * len(parts[0].inputs) + 16
+    while enough < len(owners) and projected(enough)[1] > tolerance_k:
         enough *= 2
-    orders = range(min(enough, len(transition)))
+    orders = range(min(enough, len(owners)))
     return projected(
         bisect_left(orders, True, key=lambda order: projected(order)[1] <= tolerance_k)
     )
+
+
+class _Ranked:
+    """A system along the eigenvectors of its summed input and output Gramians, largest first.
+
+    Unlike balanced truncation that is orthogonal, so a part again has real, decaying modes.
+    """
+
+    def __init__(self, full: _System, least_k: float) -> None:
+        driven = np.linalg.norm(full.inputs, axis=0).clip(1e-30)
+        balance = np.sqrt(np.linalg.norm(full.outputs, axis=1).clip(1e-30) / driven)
+        inputs, outputs = full.inputs * balance, full.outputs / balance[:, None]
+        both = np.vstack([inputs, outputs.T])
+        gramian = both.T @ both
+        for row, decay in zip(gramian, full.decay, strict=True):
+            row /= 1 - decay * full.decay
+        self.weights, axes = _leading_eigenvectors(gramian, least_k)
+        self._transition = (axes.T * full.decay) @ axes
+        self._inputs, self._outputs = inputs @ axes, axes.T @ outputs
+
+    def leading(self, order: int) -> _System:
+        decay, turn = np.linalg.eigh(self._transition[:order, :order])
+        return _System(decay, self._inputs[:, :order] @ turn, turn.T @ self._outputs[:order])
+
+
+def _leading_eigenvectors(gramian: Floats, least: float) -> tuple[Floats, Floats]:
+    """The eigenvalues down to about `least`, falling, and their vectors; `gramian` is overwritten.
+
+    They are few, so a pivoted Cholesky factor that stops early holds them all.
+    """
+    from scipy.linalg.lapack import dpstrf
+
+    if not len(gramian):
+        return np.zeros(0), gramian
+    upper, pivots, rank, _ = dpstrf(gramian.T, least, overwrite_a=True)
+    factor = np.triu(upper[:rank])[:, np.argsort(pivots)]
+    weights, turn = np.linalg.eigh(factor @ factor.T)
+    return weights[::-1], factor.T @ (turn / np.sqrt(weights))[:, ::-1]
 
 
 def _as_model(

@@ -6,9 +6,11 @@ import pytest
 from scipy.linalg import eigh
 
 from cosim.errors import SettingError
+from cosim.thermal import reduction
 from cosim.thermal.epoch_model import build_epoch_model, start_from
 from cosim.thermal.layouts import core_die, cores_beside_memory, cores_on_memory, flat_memory
 from cosim.thermal.leakage import BANK_LEAKAGE, CORE_LEAKAGE
+from cosim.thermal.mirrors import parities
 from cosim.thermal.network import build_network
 from cosim.thermal.stack import INTERFACE, Block, Grid, Layer, Stack
 from cosim_adapters.cache import cached_epoch_model
@@ -134,3 +136,28 @@ def test_held_power_is_followed_until_it_settles_at_any_epoch(stack, epoch_s):
     assert (
         np.abs(found @ model.output_gain - expected @ network.source_sensors(shapes.T)).max() < 0.01
     )
+
+
+@pytest.mark.parametrize(
+    ("stack", "count"),
+    [
+        (cores_on_memory((3, 2), (3, 3, 2), grid=Grid(7, 6)), 4),
+        (cores_beside_memory(banks=(2, 2, 2), grid=Grid(4, 6)), 2),
+        (stiff_block_model(), 1),
+        (replace(stiff_block_model(), grid=Grid(5, 5)), 1),
+    ],
+)
+def test_a_chip_that_is_split_by_its_symmetry_keeps_the_tolerance(monkeypatch, stack, count):
+    monkeypatch.setattr(reduction, "_MANY_NODES", 0)
+    rate, shapes, network = modes_of(stack)
+    identity = np.eye(len(stack.sources))
+    groups = parities(network, network.heating(identity) @ shapes / rate @ shapes.T)
+    assert len(groups) == count
+    assert np.vstack(groups).T @ np.vstack(groups) == pytest.approx(identity)
+
+    area_m2 = np.array([block.area_m2 for block in stack.sources])
+    power_w = np.random.default_rng(3).random((300, len(area_m2))) * area_m2 * 3e5
+    ambient_k = np.full(len(stack.node_names), stack.ambient_k)
+    model, state = start_from(build_epoch_model([stack], 1e-3), [stack], [ambient_k])
+    error_k = stepped(model, state, power_w) - exactly(stack, 1e-3, power_w, ambient_k)
+    assert np.abs(error_k).max() < 0.01
