@@ -2,12 +2,14 @@
 
 import logging
 import os
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,7 @@ from cosim_adapters.files import write_atomically
 
 FORMAT_VERSION = 1
 _SLOW_SOURCES = 200  # from here on, a model takes several seconds
+_DAMAGE = (OSError, ValueError, EOFError, KeyError, BadZipFile, RuntimeError, zlib.error)
 _MODEL_ARRAYS = ("decay", "input_gain", "output_gain", "steady_state", "ambient_k", "error_k")
 
 
@@ -33,18 +36,12 @@ def cached_arrays(
     digest = sha256(key.encode() if isinstance(key, str) else key).hexdigest()
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     path = home / "cosim" / f"{kind}-v{FORMAT_VERSION}" / f"{digest[:32]}.npz"
-    damage = (
-        OSError,
-        ValueError,
-        EOFError,
-        KeyError,
-        BadZipFile,
-        NotImplementedError,
-        RuntimeError,
-    )
-    with suppress(*damage), path.open("rb") as stream:
-        stored = np.load(stream, allow_pickle=False)
-        return {name: stored[f"array_{name}"] for name in stored["names"].tolist()}
+    with suppress(*_DAMAGE), ZipFile(path) as entry:
+        # Each member is read whole, so that its checksum is tested before it is parsed.
+        def member(name: str) -> Any:
+            return np.load(BytesIO(entry.read(f"{name}.npy")), allow_pickle=False)
+
+        return {name: member(f"array_{name}") for name in member("names").tolist()}
     arrays = dict(build())
     members: dict[str, Any] = {f"array_{name}": array for name, array in arrays.items()}
     with suppress(OutputError), write_atomically(path, overwrite=True) as draft:

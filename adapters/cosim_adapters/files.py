@@ -44,20 +44,39 @@ def read_text(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> str:
 
 
 @contextmanager
+def writing(what: object) -> Iterator[None]:
+    """A full disk, or any other refusal of the system, becomes our own error."""
+    try:
+        yield
+    except OSError as fault:
+        reason = os.strerror(fault.errno) if fault.errno else fault
+        raise OutputError(f"cannot write {what}: {reason}") from None
+
+
+@contextmanager
 def write_atomically(path: Path, *, overwrite: bool) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, and move it to `path` only on success."""
-    if not overwrite and path.exists() and (not path.is_dir() or any(path.iterdir())):
+    target = Path(os.path.realpath(path))
+    staging = target.parent / f".{target.name[:50]}.{os.urandom(4).hex()}.partial"
+    draft, earlier = staging / target.name, staging.with_suffix(".replaced")
+    with writing(path):
+        _require_free(path, overwrite)
+        try:
+            staging.mkdir(parents=True)
+            yield draft
+            _require_free(path, overwrite)  # another process may have written it meanwhile
+            if overwrite and draft.is_dir() and target.is_dir():
+                target.rename(earlier)
+            draft.replace(target)
+            shutil.rmtree(earlier, ignore_errors=True)
+        finally:
+            if earlier.exists() and not target.exists():
+                earlier.rename(target)
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def _require_free(path: Path, overwrite: bool) -> None:
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise OutputError(f"{path} is a device or a pipe; name a file")
+    if not overwrite and path.exists() and (path.is_file() or any(path.iterdir())):
         raise OutputError(f"{path} already exists; choose another name or pass --overwrite")
-    target = path.resolve()
-    staging = target.parent / f".{target.name}.{os.urandom(4).hex()}.partial"
-    try:
-        staging.mkdir(parents=True)
-        draft = staging / target.name
-        yield draft
-        if overwrite and draft.is_dir() and target.is_dir():
-            target.rename(staging / f"{target.name}.replaced")
-        draft.replace(target)
-    except OSError as fault:
-        raise OutputError(f"cannot write {path}: {fault.strerror or fault}") from None
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)

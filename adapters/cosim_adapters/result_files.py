@@ -29,14 +29,18 @@ _OURS = (SUMMARY_FILE, EPOCHS_FILE, TASKS_FILE, "run.png", "figure.png", "combin
 @contextmanager
 def result_folder(path: Path, *, overwrite: bool, ours: Sequence[str] = _OURS) -> Iterator[Path]:
     """A folder that appears at `path` complete or not at all, and replaces nothing but results."""
-    if overwrite and path.exists():
+
+    def require_only_results() -> None:
         files = (file for file in path.rglob("*") if not file.is_dir()) if path.is_dir() else [path]
-        for file in files:
+        for file in files if overwrite and path.exists() else ():
             if file == path or not any(map(file.match, ours)):
                 raise OutputError(f"will not replace {path}: {file} is not part of a result")
+
+    require_only_results()
     with write_atomically(path, overwrite=overwrite) as draft:
         draft.mkdir()
         yield draft
+        require_only_results()  # the user may have saved something there during a long run
 
 
 class EpochsWriter:
@@ -56,6 +60,7 @@ class EpochsWriter:
                 use_dictionary=False,
                 compression="none",
                 write_statistics=False,
+                write_page_checksum=True,
             )
         self._writer.write_table(pa.Table.from_arrays(table.columns, schema=self._writer.schema))
 

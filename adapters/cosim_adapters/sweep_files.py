@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 
 from cosim.errors import InputError, OutputError
-from cosim_adapters.files import write_atomically
+from cosim_adapters.files import write_atomically, writing
 from cosim_adapters.parquet import Format
 from cosim_adapters.result_files import SUMMARY_FILE
 from cosim_adapters.tables import as_text
@@ -30,26 +30,25 @@ class SweepFolder:
 
     path: Path
     _set_aside: Path | None = None
+    _overwrite: bool = False
 
     def begin(self, *, overwrite: bool) -> None:
-        """Move an earlier summary to `earlier/N`, or with `overwrite` discard all results."""
+        """Move an earlier summary to `earlier/N`. `overwrite` drops it once the new one is in."""
         parts = self.path / PARTS_FOLDER
         summaries = [path for name in _SUMMARIES if (path := self.path / name).exists()]
         if summaries and not parts.is_dir() and not _is_a_sweeps(self.path):
             raise OutputError(f"{summaries[0]} is not a sweep's; choose another folder")
-        try:
-            if overwrite:
-                for path in (*summaries, *parts.glob("*.parquet")):
-                    path.unlink()
+        self._overwrite = overwrite
+        with writing(self.path):
             parts.mkdir(parents=True, exist_ok=True)
-            if summaries and not overwrite:
+            for path in parts.glob("*.parquet") if overwrite else ():
+                path.unlink()
+            if summaries:
                 places = (self.path / "earlier" / str(number) for number in count(1))
                 self._set_aside = next(place for place in places if not place.exists())
                 self._set_aside.mkdir(parents=True)
                 for path in summaries:
                     path.rename(self._set_aside / path.name)
-        except OSError as fault:
-            raise OutputError(f"cannot write {self.path}: {fault.strerror}") from None
 
     def store(self, results: Any) -> None:
         path = self.path / PARTS_FOLDER / f"{os.urandom(8).hex()}.parquet"
@@ -69,8 +68,9 @@ class SweepFolder:
         write_csv(self.path / _SUMMARIES[1], summary, overwrite=True)
         with write_atomically(self.path / SUMMARY_FILE, overwrite=True) as draft:
             SWEEP.write(draft, summary, header)
-        earlier = self._set_aside
-        if earlier and all(cmp(path, self.path / path.name, False) for path in earlier.iterdir()):
+        if not (earlier := self._set_aside):
+            return
+        if self._overwrite or all(cmp(x, self.path / x.name, False) for x in earlier.iterdir()):
             shutil.rmtree(earlier)
             with suppress(OSError):  # it may hold others
                 earlier.parent.rmdir()

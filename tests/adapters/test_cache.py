@@ -15,7 +15,7 @@ def home(tmp_path, monkeypatch):
 
 
 def fetch(key, value):
-    return cached_arrays("test", key, lambda: {"x": np.full(50, value)})["x"][0]
+    return cached_arrays("test", key, lambda: {"x": np.full((9, 99), value)})["x"].sum() / 891
 
 
 def test_a_key_is_built_once():
@@ -26,8 +26,9 @@ def test_no_damage_gives_a_wrong_result(home):
     fetch("a", 1)
     (entry,) = home.rglob("*.npz")
     whole = entry.read_bytes()
-    for place in range(0, len(whole), 7):
-        flipped = whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :]
+    shape = whole.index(b"(9, 99)")
+    for place in (*range(0, len(whole), 97), *range(shape, shape + 8), *range(-150, -1, 3)):
+        flipped = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
         for damaged in (whole[:place], flipped):
             entry.write_bytes(damaged)
             assert fetch("a", 1) == 1

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from cosim.errors import OutputError
-from cosim_adapters.files import write_atomically
+from cosim_adapters.files import write_atomically, writing
 from cosim_adapters.hotspot.options import Options
 
 _INPUTS = ("c", "f", "p", "grid_layer_file", "materials_file", "package_config_file", "bm")
@@ -37,15 +37,9 @@ class Outputs(ExitStack):
 
     def __exit__(self, *failure: Any) -> bool:
         # Close every file first, so that a full disk is noticed before any takes its place.
+        self.enter_context(writing("the results"))
         self.push(self._files)
-        try:
-            if super().__exit__(*failure):
-                return True
-            if isinstance(failure[1], OSError):  # from a stream, which has no draft to report it
-                raise failure[1]
-        except OSError as fault:
-            raise OutputError(f"cannot write the results: {fault.strerror}") from None
-        return False
+        return bool(super().__exit__(*failure))
 
 
 def _is_stream(path: Path) -> bool:

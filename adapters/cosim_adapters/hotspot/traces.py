@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cosim.arrays import Floats, Ints
-from cosim.errors import InputError, OutputError, unknown_name
+from cosim.errors import InputError, unknown_name
 from cosim.thermal.stack import Stack
-from cosim_adapters.files import open_input
+from cosim_adapters.files import open_input, writing
 from cosim_adapters.hotspot.text import Line, split_lines
 
 _CHUNK_CHARACTERS = 2**20
@@ -105,7 +105,9 @@ class Spool:
     def keep(self, chunks: Iterable[Floats]) -> Iterator[Floats]:
         for chunk in chunks:
             self._columns = chunk.shape[1]
-            self._scratch.write(chunk.tobytes())
+            with writing("a scratch copy of the trace"):
+                self._scratch.write(chunk.tobytes())
+                self._scratch.flush()
             yield chunk
 
     def __iter__(self) -> Iterator[Floats]:
@@ -117,11 +119,8 @@ class Spool:
 
 @contextmanager
 def open_spool() -> Iterator[Spool]:
-    try:
-        with SpooledTemporaryFile(8 * _SPOOLED_VALUES) as scratch:
-            yield Spool(scratch)
-    except OSError as fault:
-        raise OutputError(f"cannot write a scratch copy of the trace: {fault.strerror}") from None
+    with writing("a scratch copy of the trace"), SpooledTemporaryFile(8 * _SPOOLED_VALUES) as file:
+        yield Spool(file)
 
 
 def read_trace(path: Path) -> tuple[list[str], Floats]:
