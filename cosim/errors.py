@@ -15,6 +15,7 @@ class InputError(CosimError):
     def __init__(
         self, problem: str, path: str | PathLike[str] | None = None, line: int | None = None
     ) -> None:
+        self.path = path
         place = f"{path}:{line}" if line else path
         super().__init__(f"{place}: {problem}" if path else problem)
 
