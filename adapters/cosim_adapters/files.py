@@ -6,12 +6,26 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, TextIO, cast
 
 from cosim.errors import InputError, OutputError
 
 MAX_FILE_BYTES = 2**30
+MAX_LINES = 2**25
+_CHUNK_BYTES = 2**24
+
+
+@contextmanager
+def blamed(path: Path | None, line: int | None = None) -> Iterator[None]:
+    """Give this place to an error that has none, as from the model's own checks."""
+    try:
+        yield
+    except InputError as error:
+        if error.path:
+            raise
+        raise InputError(str(error), path, line) from None
 
 
 @contextmanager
@@ -22,25 +36,40 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
             yield cast(BinaryIO, stream)
     except (EOFError, zlib.error, gzip.BadGzipFile) as fault:
         raise InputError(f"the compressed file is truncated or damaged ({fault})", path) from None
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as fault:
-        raise InputError(f"cannot read it: {fault.strerror}", fault.filename) from None
+    except OSError as fault:
+        raise InputError(f"cannot read it: {fault.strerror}", path) from None
 
 
 def read_bytes(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
     """The whole content of a plain or `.gz` file, refused if it is past `limit_bytes`."""
-    chunks, size = [], 0
+    content = BytesIO()
     with open_input(path) as stream:
-        while chunk := stream.read(2**24):
-            chunks.append(chunk)
-            size += len(chunk)
+        while content.write(stream.read(_CHUNK_BYTES)):
+            size = content.tell()
+            if size == 2 * _CHUNK_BYTES and stream.seekable():  # look ahead before holding more
+                stream.seek(limit_bytes)
+                size += limit_bytes * len(stream.read(1))
+                stream.seek(content.tell())
             if size > limit_bytes:
-                raise InputError(f"holds more than the limit of {limit_bytes >> 20} MiB", path)
-    return b"".join(chunks)
+                raise InputError(f"holds more than the limit of {limit_bytes >> 20:,} MiB", path)
+    return content.getvalue()
 
 
-def read_text(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> str:
+def decoded(stream: BinaryIO) -> TextIO:
+    """Text in which every line ends in a newline, whichever system wrote it."""
+    return TextIOWrapper(stream, "utf-8-sig", errors="replace")
+
+
+def read_text(path: Path, limit_bytes: int = MAX_FILE_BYTES, limit_lines: int = MAX_LINES) -> str:
     """The whole text of a plain or `.gz` file."""
-    return read_bytes(path, limit_bytes).decode("utf-8-sig", errors="replace")
+    text = decoded(BytesIO(read_bytes(path, limit_bytes))).read()
+    require_at_most(text.count("\n"), limit_lines, "lines", path)
+    return text
+
+
+def require_at_most(count: int, limit: int, things: str, path: Path | None) -> None:
+    if count > limit:
+        raise InputError(f"holds more than the limit of {limit:,} {things}", path)
 
 
 @contextmanager

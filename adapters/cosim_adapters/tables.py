@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from io import StringIO
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,13 @@ import pyarrow.csv as arrow_csv
 
 from cosim.arrays import Floats
 from cosim.errors import InputError
-from cosim_adapters.files import read_text, write_atomically
+from cosim_adapters.files import read_text, require_at_most, write_atomically
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")  # in order of trust: cells often hold the last two
+_MAX_COLUMNS = 2**18
 _LINES_SEARCHED_FOR_HEADER = 200
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_STARTS_AS_NUMBER = r"^[+-]?[.,]?\d"
 _COMMA_NUMBER = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
 _PERHAPS_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _MISSING = r"(?i)^(|-?nan|na|n/a|#n/a|null|none|-)$"
@@ -59,7 +62,7 @@ class Table:
         """An error that points at a row's line."""
         return InputError(problem, self.path, self.lines[row])
 
-    def position(self, column: str | int) -> int:
+    def position(self, column: str | int, cure: str = "") -> int:
         if isinstance(column, int):
             return column
         found = [i for i, name in enumerate(self.names) if name == column] or [
@@ -67,7 +70,8 @@ class Table:
         ]
         if len(found) != 1:
             problem = f"{len(found) or 'no'} columns named '{column}' among: "
-            raise InputError(problem + ", ".join(self.names), self.path, self.header_line)
+            listed = shorten(", ".join(self.names), 400)
+            raise InputError(problem + listed + cure, self.path, self.header_line)
         return found[0]
 
     def texts(self, column: str | int) -> list[str]:
@@ -76,7 +80,7 @@ class Table:
 
     def holds_numbers(self, column: str | int) -> bool:
         """Whether any cell of the column starts as a number does."""
-        return _first_match(self._column(column), r"^[+-]?[.,]?\d") is not None
+        return _first_match(self._column(column), _STARTS_AS_NUMBER) is not None
 
     def numbers(self, column: str | int, *, missing_ok: bool = False) -> Floats:
         """A column of finite numbers. With `missing_ok`, an empty or `n/a` cell gives NaN."""
@@ -85,7 +89,7 @@ class Table:
         label = f"'{self.names[position]}'" if self.names[position] else position + 1
 
         def refuse(row: int, problem: str) -> InputError:
-            return self.error(f"column {label} holds '{written[row]}', {problem}", row)
+            return self.error(f"column {label} holds '{str(written[row])[:40]}', {problem}", row)
 
         if self._has_decimal_commas:
             if (row := _first_match(cells, r"\d\.\d")) is not None:
@@ -105,6 +109,19 @@ class Table:
         if unusable.any():
             raise refuse(int(unusable.argmax()), "where a finite number is needed")
         return numbers
+
+    def elapsed_s(self, column: str | int) -> Floats | None:
+        """The time since the first row, if the column holds ISO dates."""
+        cells = self._column(column)
+        if not re.match(r"\d{4}-\d\d-\d\d", first := str(cells[0])):
+            return None
+        zone = "UTC" if re.search(r":.*[Z+-]", first) else None
+        try:
+            stamps = pc.cast(pc.replace_substring(cells, ",", "."), pa.timestamp("ns", zone))
+        except pa.ArrowInvalid as fault:
+            raise InputError(f"expected dates like {first[:40]} ({fault})", self.path) from None
+        times_ns = np.from_dlpack(stamps.cast(pa.int64()).combine_chunks())
+        return np.asarray((times_ns - times_ns[0]) / 1e9)
 
     def _column(self, column: str | int) -> Any:
         return pc.utf8_trim_whitespace(self._cells.column(self.position(column)))
@@ -126,9 +143,9 @@ class Table:
 
 
 def read_table(path: Path, *, columns: Sequence[str] = (), header: bool = True) -> Table:
-    """Read a table that has at least `columns`, which also tell its header from a title.
+    """Read a table. The `columns` that are expected tell its header from a title.
 
-    Without a `header`, the table starts at the first line that starts with a number.
+    Without a `header`, the table starts at the first row of numbers.
     """
     return parse_table(read_text(path), path, columns=columns, header=header)
 
@@ -137,23 +154,19 @@ def parse_table(
     text: str, path: Path, *, columns: Sequence[str] = (), header: bool = True
 ) -> Table:
     """`read_table` for text that is already at hand; `path` only names it in errors."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = text.split("\n")
     filled = [number for number, line in enumerate(lines, 1) if line.strip(' \t,;|"`\xa0')]
     if not filled:
         raise InputError("the file is empty", path)
     top = {n: lines[n - 1] for n in filled[:_LINES_SEARCHED_FOR_HEADER]}
     separator, first, names = _find_start(path, top, columns, header)
+    require_at_most(len(names), _MAX_COLUMNS, "columns", path)
     below = filled[filled.index(first) + header :]
-    rows = [n for n in below if lines[n - 1][0] != "#" or _CELL_ERROR.match(lines[n - 1])]
+    rows = [n for n in below if not _is_comment(lines[n - 1])]
     if not rows:
         raise InputError("there are no rows below the header", path, first)
     cells = _parse(path, [lines[n - 1] for n in rows], rows, separator, len(names))
-    table = Table(
-        path, tuple(names if header else [""] * len(names)), first, rows, cells, separator
-    )
-    for name in columns:
-        table.position(name)
-    return table
+    return Table(path, tuple(names if header else [""] * len(names)), first, rows, cells, separator)
 
 
 def write_table(path: Path, columns: Mapping[str, Floats], *, overwrite: bool) -> None:
@@ -204,6 +217,10 @@ def _first_match(cells: Any, pattern: str, *, matching: bool = True) -> int | No
     return int(rows[0].as_py()) if len(rows) else None
 
 
+def _is_comment(line: str) -> bool:
+    return line.startswith("#") and not _CELL_ERROR.match(line)
+
+
 def _split(line: str, separator: str) -> list[str]:
     if separator == " ":
         return line.split()
@@ -236,7 +253,10 @@ def _find_start(
     candidates = {n: _split(line.lstrip("# "), separator) for n, line in top.items()}
     filled = sum(map(bool, _split(sample[0], separator)))
     for number, cells in candidates.items():
-        if not header and re.match(r'\s*"?[+-]?[.,]?\d', top[number]):
+        # A spoilt first cell must not make a title of its row.
+        numeric = [bool(re.match(_STARTS_AS_NUMBER, cell)) for cell in cells]
+        is_row = any(numeric[:1]) or (any(numeric[1:]) and sum(numeric) >= filled - 1)
+        if not header and is_row and not _is_comment(top[number]):
             return separator, number, cells
         if header and filled <= len(cells) <= width and 2 * sum(map(bool, cells)) > filled:
             return separator, number, cells

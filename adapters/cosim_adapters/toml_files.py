@@ -50,12 +50,12 @@ class TomlFile:
 
 def read_toml(path: Path) -> TomlFile:
     """The content has plain keys, and is without its `version`, which may be left out."""
-    text = re.sub(r"\r\n?", "\n", read_text(path, _MAX_BYTES))
+    text = read_text(path, _MAX_BYTES)
     if "\0" in text:
         raise InputError("is not UTF-8 text; save it as UTF-8", path)
     try:
         content = tomllib.loads(text + "\n\n")  # so that a fault in the last line has a number
-    except (tomllib.TOMLDecodeError, RecursionError) as fault:
+    except (ValueError, RecursionError) as fault:
         place = re.search(r"at line (\d+)", str(fault))
         hint = "".join(f"; {hint}" for sign, hint in _HINTS.items() if re.match(sign, str(fault)))
         raise InputError(f"not TOML: {fault}{hint}", path, place and int(place[1])) from None

@@ -9,11 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cosim.arrays import Bools, Floats, Records
-from cosim.errors import InputError
 from cosim.platform import Platform
 from cosim.workload.program import SYNC, WORK, Program, Task, Workload
-from cosim_adapters.files import MAX_FILE_BYTES, write_atomically
-from cosim_adapters.parquet import Format
+from cosim_adapters.files import write_atomically
+from cosim_adapters.parquet import Format, read_whole
 
 WORKLOAD = Format("a workload", 1)
 
@@ -64,20 +63,12 @@ def write_workload(path: Path, workload: Workload, *, overwrite: bool = False) -
 
 def read_workload(path: Path) -> Workload:
     with WORKLOAD.open(path) as (file, content):
-        if file.metadata.num_rows * WORK.itemsize > MAX_FILE_BYTES:
-            raise InputError(f"holds more than the limit of {MAX_FILE_BYTES >> 20} MiB", path)
-        header, table, first = msgspec.convert(content, _Header), file.read(use_threads=False), 0
-        try:
-            programs = []
-            for described in header.programs:
-                programs.append(_program(described, table.slice(first)))
-                first += programs[-1].work.size
-            tasks = (
-                Task(programs[t.program], t.repeats, t.arrival_s, t.cores) for t in header.tasks
-            )
-            return Workload(header.name, tuple(tasks), header.platform, header.origin)
-        except InputError as fault:
-            raise InputError(str(fault), path) from None
+        header, table, programs = msgspec.convert(content, _Header), read_whole(file), []
+        for described in header.programs:
+            programs.append(_program(described, table))
+            table = table.slice(programs[-1].work.size)
+        tasks = (Task(programs[t.program], t.repeats, t.arrival_s, t.cores) for t in header.tasks)
+        return Workload(header.name, tuple(tasks), header.platform, header.origin)
 
 
 def _rows(number: int, program: Program) -> pa.Table:

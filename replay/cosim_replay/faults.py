@@ -1,10 +1,13 @@
 """The words for a run that had to be stopped."""
 
+import sysconfig
 import traceback
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 
+import cosim
 from cosim.epoch import state as codes
 from cosim.epoch.actuation import Requests
 from cosim.epoch.state import State
@@ -48,7 +51,15 @@ def describe_exception(fault: BaseException) -> str:
     """One line for an exception in a user's code, with the last line of theirs that it passed."""
     if isinstance(fault, CosimError):
         return str(fault)
-    frames = traceback.extract_tb(fault.__traceback__)
-    theirs = [f for f in frames if "site-packages" not in f.filename and f.filename[0] != "<"]
-    last = (theirs or frames)[-1]
-    return f"{type(fault).__name__}: {fault} ({Path(last.filename).name}:{last.lineno})"
+    text = f"{type(fault).__name__}: {fault}"
+    if isinstance(fault, AttributeError) and fault.name:
+        closest = get_close_matches(fault.name, dir(fault.obj), n=1)
+        text += "".join(f"; did you mean '{name}'?" for name in closest if name != fault.name)
+    theirs = [f for f in traceback.extract_tb(fault.__traceback__) if _is_users(f.filename)]
+    return f"{text} ({Path(theirs[-1].filename).name}:{theirs[-1].lineno})" if theirs else text
+
+
+def _is_users(filename: str) -> bool:
+    others = (sysconfig.get_path("stdlib"), *cosim.__path__, str(Path(__file__).parent))
+    installed = "site-packages" in filename or any(map(Path(filename).is_relative_to, others))
+    return not installed and not filename.startswith("<")

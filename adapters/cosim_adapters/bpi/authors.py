@@ -15,7 +15,7 @@ import numpy as np
 from cosim.arrays import Floats
 from cosim.bpi.log import Log
 from cosim.errors import InputError
-from cosim_adapters.files import read_bytes
+from cosim_adapters.files import decoded, read_bytes
 from cosim_adapters.tables import Table, parse_table, read_table
 
 _STEP_S = 1.0
@@ -76,7 +76,7 @@ def _cooling_traces(folder: Path) -> dict[int, Table]:
         except tarfile.TarError as fault:
             raise InputError(f"the archive is damaged ({fault})", archive) from None
     return {
-        int(number[1]): parse_table(content.decode(errors="replace"), path, header=False)
+        int(number[1]): parse_table(decoded(BytesIO(content)).read(), path, header=False)
         for path, content in contents.items()
         if (number := re.match(r"nat_trace_(\d+)", path.name))
     }
@@ -84,7 +84,7 @@ def _cooling_traces(folder: Path) -> dict[int, Table]:
 
 def _matrix(table: Table) -> Floats:
     filled = [column for column in range(len(table.names)) if table.holds_numbers(column)]
-    return np.column_stack([table.numbers(column) for column in range(filled[-1] + 1)])
+    return np.column_stack([table.numbers(column) for column in range(max(filled, default=0) + 1)])
 
 
 def _times_s(rows: Floats, step_s: float | None) -> Floats:

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from cosim.arrays import Floats
-from cosim.bpi.log import Log
+from cosim.bpi.log import MAX_SENSORS, Log
 from cosim.errors import InputError, SettingError, unknown_name
 from cosim.units import ZERO_C_K
+from cosim_adapters.files import require_at_most
 from cosim_adapters.tables import Table, name_key, read_table
 
 TRUE_PREFIX = "true_w."
@@ -35,9 +36,9 @@ class Reading:
     unit: str | None = None  # of temperature: c, k or mc; °C in a table, kelvin in a trace
     sensors: Sequence[str] = ()  # names or patterns such as C_*; by default every temperature
     time_column: str = "time_s"
-    time_unit: str = "s"
+    time_unit: str | None = None  # by default the one that ends the column's name, or seconds
     power_column: str = "total_power_w"
-    power_unit: str = "w"
+    power_unit: str | None = None  # likewise, or watts
     power: Path | None = None  # for a HotSpot temperature trace: its power trace, or the totals
     step_s: float | None = None  # for a HotSpot temperature trace
 
@@ -45,18 +46,22 @@ class Reading:
 def read_log_table(path: Path, reading: Reading) -> Log:
     """A table of time, total power and a temperature per sensor; `true_w.SENSOR` is optional."""
     table = read_table(path, columns=[reading.time_column, reading.power_column])
-    time_s = table.numbers(reading.time_column)
+    taken = {
+        table.position(reading.time_column, "; name yours with --time-column"),
+        table.position(reading.power_column, "; name yours with --power-column"),
+    }
+    if (time_s := table.elapsed_s(reading.time_column)) is None:
+        scale = _scale("time unit", reading.time_unit, reading.time_column, _SECONDS)
+        time_s = table.numbers(reading.time_column) * scale
     if (backwards := np.flatnonzero(np.diff(time_s) <= 0)).size:
         row = int(backwards[0]) + 1
         problem = f"time goes from {time_s[row - 1]:.15g} to {time_s[row]:.15g}, but must increase"
         raise table.error(f"{problem}; log one run, with enough digits in its times", row)
-    taken = {table.position(reading.time_column), table.position(reading.power_column)}
     sensors, temperature_c = _temperatures(table, taken, reading.sensors, reading.unit or "c")
     true_names = [TRUE_PREFIX + sensor for sensor in sensors]
     return Log(
-        time_s * _scale("time unit", reading.time_unit, _SECONDS),
-        table.numbers(reading.power_column, missing_ok=True)
-        * _scale("power unit", reading.power_unit, _WATTS),
+        time_s,
+        table.numbers(reading.power_column, missing_ok=True) * _watts(reading),
         temperature_c,
         sensors,
         _columns(table, true_names) if all(name in table for name in true_names) else None,
@@ -81,18 +86,19 @@ def read_log_trace(path: Path, power_path: Path, reading: Reading) -> Log:
     total_w = _columns(
         powers, [reading.power_column] if reading.power_column in powers else summed
     ).sum(axis=1)
-    true_w = _columns(powers, sensors) if all(name in powers for name in sensors) else None
-    return Log(
-        reading.step_s * np.arange(1, len(table) + 1), total_w, temperature_c, sensors, true_w
-    )
+    known, scale = all(name in powers for name in sensors), _watts(reading)
+    true_w = _columns(powers, sensors) * scale if known else None
+    time_s = reading.step_s * np.arange(1, len(table) + 1)
+    return Log(time_s, total_w * scale, temperature_c, sensors, true_w)
 
 
 def read_true_powers(path: Path, log: Log) -> Floats:
     """A table or HotSpot power trace with a column of watts under each sensor's name."""
     table = read_table(path, columns=log.sensors)
+    true_w = _columns(table, log.sensors)
     if len(table) != len(log):
         raise InputError(f"has {len(table)} rows, but the log has {len(log)}", path)
-    return _columns(table, log.sensors)
+    return true_w
 
 
 def choose_sensors(names: Sequence[str], patterns: Sequence[str], path: Path) -> list[str]:
@@ -124,6 +130,7 @@ def _temperatures(
             n for n in names if n not in sensors and not n.casefold().startswith(TRUE_PREFIX)
         ]:
             logging.getLogger("cosim").info(f"not taken as sensors: {', '.join(others)}")
+    require_at_most(len(sensors), MAX_SENSORS, "sensors; choose some with --sensor", table.path)
     if not sensors:
         raise InputError("there is no column of temperatures", table.path, table.header_line)
     unit = _UNIT_WORDS.get(unit.lower(), unit.lower())
@@ -135,7 +142,7 @@ def _temperatures(
         present = np.flatnonzero(np.isfinite(readings_c))
         if not present.size:
             raise InputError(f"column '{name}' has no readings", table.path, table.header_line)
-        usual_c = np.median(readings_c[present])
+        usual_c = np.quantile(readings_c[present], 0.5, method="lower")
         if not _PLAUSIBLE_C[0] < usual_c < _PLAUSIBLE_C[1] or (unit == "mc" and abs(usual_c) < 0.5):
             raise table.error(
                 f"column '{name}' would be at {usual_c:.4g} °C; give its unit with --unit c, k "
@@ -151,7 +158,14 @@ def _columns(table: Table, columns: Sequence[str | int]) -> Floats:
     return np.column_stack([table.numbers(column, missing_ok=True) for column in columns])
 
 
-def _scale(kind: str, unit: str, scales: dict[str, float]) -> float:
+def _watts(reading: Reading) -> float:
+    return _scale("power unit", reading.power_unit, reading.power_column, _WATTS)
+
+
+def _scale(kind: str, unit: str | None, column: str, scales: dict[str, float]) -> float:
+    if unit is None:
+        words = re.findall(r"[a-z]+", re.sub("[µμ]", "u", column.lower()))
+        return scales.get(words[-1], 1.0) if words else 1.0
     if unit.lower() not in scales:
         raise SettingError(unknown_name(kind, unit, scales))
     return scales[unit.lower()]

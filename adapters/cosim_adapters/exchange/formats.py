@@ -6,7 +6,7 @@ from pathlib import Path
 from cosim.errors import InputError, SettingError
 from cosim_adapters.exchange.ice import is_ice_floorplan
 from cosim_adapters.exchange.series import Quantity
-from cosim_adapters.files import open_input
+from cosim_adapters.files import decoded, open_input
 
 TRACE_TOOLS = ("hotspot", "comet", "hotsniper")
 WRITTEN = (*TRACE_TOOLS, "csv", "parquet", "3d-ice", "pact")
@@ -30,7 +30,7 @@ _BY_CONTENT = {
     "summary": r"\A\s*\|\s*Core 0",
     "stattrace": r"(?m)^\[(SNIPER\]|IPC\]|STAT:|app\d)",
 }
-_HEAD_BYTES = 2**16
+_HEAD_CHARACTERS = 2**16
 
 
 def suffix_of(path: Path) -> str:
@@ -39,7 +39,7 @@ def suffix_of(path: Path) -> str:
 
 def head_of(path: Path) -> str:
     with open_input(path) as stream:
-        return stream.read(_HEAD_BYTES).decode("utf-8-sig", errors="replace")
+        return decoded(stream).read(_HEAD_CHARACTERS)
 
 
 def source_format(path: Path) -> str:

@@ -18,9 +18,8 @@ from cosim_adapters.exchange.floorplans import (
 )
 from cosim_adapters.exchange.series import Series
 from cosim_adapters.files import read_text
-from cosim_adapters.hotspot.text import parse_number
+from cosim_adapters.hotspot.text import MAX_BYTES, MAX_LINES, parse_number
 
-MAX_FLOORPLAN_BYTES = 2**27
 _KEYWORDS = {"position", "dimension", "rectangle", "power", "values", "discretization", "material"}
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TOKEN = re.compile(r"[^\s():,;]+|\S")
@@ -35,7 +34,7 @@ class _Tokens:
     def __init__(self, path: Path) -> None:
         text = _COMMENT.sub(
             lambda comment: " " + "\n" * comment[0].count("\n"),
-            read_text(path, MAX_FLOORPLAN_BYTES),
+            read_text(path, MAX_BYTES, MAX_LINES),
         )
         lines = enumerate(text.splitlines(), 1)
         self._left: list[tuple[int, str]] = [

@@ -17,6 +17,7 @@ from cosim_adapters.exchange.floorplans import (
     with_materials_labelled,
 )
 from cosim_adapters.exchange.series import Series
+from cosim_adapters.files import blamed
 from cosim_adapters.tables import Table, as_text, from_text, name_key, read_table
 
 _NAME = "UnitName"
@@ -41,10 +42,8 @@ def read_pact_floorplan(path: Path) -> list[Element]:
     places_m = np.column_stack([table.numbers(column) for column in _PLACE]).tolist()
     elements: dict[str, Element] = {}
     for row, (name, label, place_m) in enumerate(zip(_names(table), labels, places_m, strict=True)):
-        try:
+        with blamed(path, table.lines[row]):
             block = Block(name, *place_m)
-        except InputError as error:
-            raise table.error(str(error), row) from None
         element = Element(name, (block,), None if label.title() in ("", _SILICON) else label)
         add_element(elements, element, path, table.lines[row])
     return list(elements.values())

@@ -21,11 +21,11 @@ from cosim_adapters.exchange.series import (
     unmark_repeats,
 )
 from cosim_adapters.files import write_atomically
-from cosim_adapters.parquet import Format
+from cosim_adapters.hotspot.text import MOST
+from cosim_adapters.parquet import Format, open_parquet, read_whole
 from cosim_adapters.tables import from_text, name_key, number_table, read_table, write_table
 
 TRACE = Format("a trace", 1)
-MAX_PARQUET_VALUES = 2**27
 
 _WRITTEN_UNITS = {"power": "W", "temperature": "C"}
 _UNITS: dict[str, tuple[Quantity, Callable[[Floats], Floats]]] = {
@@ -65,19 +65,11 @@ def read_csv_trace(path: Path) -> Series:
 
 def read_parquet_trace(path: Path, quantity: Quantity | None) -> Series:
     """One of our traces, the `quantity` of a run's epochs, or any table of numbers."""
-    try:
-        with pq.ParquetFile(path) as file:
-            ours = TRACE.kind.encode() in (file.schema_arrow.metadata or {}).get(b"cosim", b"")[:30]
-            if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_VALUES:
-                raise InputError(
-                    f"holds more than the limit of {MAX_PARQUET_VALUES:,} values", path
-                )
-            if not ours:
-                return _foreign(path, file, quantity)
-    except (pa.ArrowException, OSError) as fault:
-        raise InputError(f"is missing, damaged or not Parquet ({fault})", path) from None
+    with open_parquet(path) as (file, header):
+        if header.get("format") != TRACE.kind:
+            return _foreign(path, file, quantity)
     with TRACE.open(path) as (file, header):
-        table = file.read()
+        table = read_whole(file)
         values = np.column_stack([_numbers(column) for column in table.columns])
         timed = int(header["timed"])
         names = unmark_repeats(table.column_names[timed:])
@@ -85,14 +77,15 @@ def read_parquet_trace(path: Path, quantity: Quantity | None) -> Series:
 
 
 def _foreign(path: Path, file: pq.ParquetFile, quantity: Quantity | None) -> Series:
-    table, names = file.read(), file.schema_arrow.names
+    names, chosen = file.schema_arrow.names, None
     if any(name.startswith(_RUN_PREFIXES["power"]) for name in names):
         if quantity not in _RUN_PREFIXES:
             raise InputError("a run holds power and temperature; choose one with --quantity", path)
         prefix, unit = _RUN_PREFIXES[quantity], _WRITTEN_UNITS[quantity]
         blocks = [name for name in names if name.startswith(prefix)]
-        table = table.select(["time_s", *blocks])
+        chosen = ["time_s", *blocks]
         names = ["time_s", *(f"{name.removeprefix(prefix)} ({unit})" for name in blocks)]
+    table = read_whole(file, chosen)
 
     def numbers(position: int) -> Floats:
         column = table.column(position)
@@ -114,6 +107,12 @@ def _series(
     path: Path, names: Sequence[str], numbers: Callable[[int], Floats], worded: Sequence[int] = ()
 ) -> Series:
     """Take units out of the names, set the time apart, and leave out the `worded` columns."""
+
+    def plausible(position: int) -> Floats:
+        if np.abs(values := numbers(position)).max() > MOST:
+            raise InputError(f"column '{names[position]}' passes {MOST:g}; check its unit", path)
+        return values
+
     time_s, blocks, columns, quantities = None, [], [], set()
     for position, name in enumerate(names):
         if (key := name_key(name)) in _PER_SECOND:
@@ -125,10 +124,10 @@ def _series(
             quantity, to_own_unit = _UNITS[found[2].lower()]
             quantities.add(quantity)
             blocks.append(found[1])
-            columns.append(to_own_unit(numbers(position)))
+            columns.append(to_own_unit(plausible(position)))
         else:
             blocks.append(name)
-            columns.append(numbers(position))
+            columns.append(plausible(position))
     if len(quantities) > 1 or not blocks:
         raise InputError(
             "expected columns of either power or temperature, one for each block", path

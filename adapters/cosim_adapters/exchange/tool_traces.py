@@ -14,11 +14,12 @@ from cosim_adapters.exchange.series import Series, shifted
 from cosim_adapters.hotspot.floorplans import read_floorplan
 from cosim_adapters.hotspot.layers import read_layers
 from cosim_adapters.hotspot.options import Options
-from cosim_adapters.hotspot.text import is_number
+from cosim_adapters.hotspot.text import is_number, places_by_name
 from cosim_adapters.hotspot.traces import format_header, read_trace
 from cosim_adapters.sniper.subcore import in_value_order, relabel
 
 _COMET_BLOCK = re.compile(r"([CB])_(\d+)(_.*)?", re.IGNORECASE)
+_VALUES_AT_ONCE = 2**16
 _FILLER = re.compile(r"X\d", re.IGNORECASE)
 
 
@@ -59,9 +60,7 @@ def in_floorplan_order(series: Series, path: Path) -> Series:
         wanted = [block.name for layer in layers for block in layer.blocks]
     else:
         wanted = [block.name for block in read_floorplan(path)]
-    free: dict[str, list[int]] = {}
-    for column, name in enumerate(series.names):
-        free.setdefault(name.lower(), []).append(column)
+    free = places_by_name(series.names)
     columns = []
     for name in wanted:
         if free.get(name.lower()):
@@ -83,5 +82,8 @@ def trace_bytes(series: Series, *, kelvin: bool = False) -> bytes:
             f"a trace cannot have a block named '{spaced[0]}'; use letters, digits and _"
         )
     values = shifted(series.values, ZERO_C_K) if kelvin else series.values
-    rows = msgspec.json.encode(values.tolist())[2:-2]  # many times faster than Python's own repr
-    return format_header(series.names) + rows.replace(b"],[", b"\n").replace(b",", b"\t") + b"\n"
+    parts, step = [format_header(series.names)], 1 + _VALUES_AT_ONCE // len(series.names)
+    for first in range(0, len(values), step):
+        rows = msgspec.json.encode(values[first : first + step].tolist())  # far faster than repr
+        parts.append(rows[2:-2].replace(b"],[", b"\n").replace(b",", b"\t") + b"\n")
+    return b"".join(parts)

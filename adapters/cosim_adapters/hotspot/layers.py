@@ -9,12 +9,15 @@ from pathlib import Path
 from cosim.errors import InputError
 from cosim.thermal.coolant import channel_layer
 from cosim.thermal.stack import TOUCHING_M, Block, Channels, Layer, Material
+from cosim_adapters.files import blamed, require_at_most
 from cosim_adapters.hotspot.floorplans import at_origin, material_of, read_floorplan
 from cosim_adapters.hotspot.materials import find_material
 from cosim_adapters.hotspot.options import Options
 from cosim_adapters.hotspot.text import Line, is_number, read_lines
 from cosim_adapters.hotspot.values import Values
 
+_MAX_LAYERS = 1024
+_CELL_CODES = {-1.0: "0", 0.0: "0", 1.0: "1", 2.0: "2", 3.0: "3"}
 _YES_NO = {"y": True, "yes": True, "n": False, "no": False}
 _UNPLACED = (Block("unplaced", 0.0, 0.0, 1.0, 1.0),)
 
@@ -89,6 +92,7 @@ def _read_records(path: Path, materials: Mapping[str, Material]) -> list[tuple[L
         values.text(f"the floorplan {of}")
         layer = Layer(_UNPLACED, thickness_m, material, dissipates, lateral)
         records[int(text)] = layer, _locate(values.line)
+        require_at_most(len(records), _MAX_LAYERS, "layers", path)
     if missing := set(range(len(records))) - set(records):
         raise InputError(f"layers are numbered from 0, but {min(missing)} is missing", path)
     return [records[number] for number in range(len(records))]
@@ -134,18 +138,15 @@ def _cooled_layer(
         options.kelvin("inlet_temperature"),
         options.number("htc"),
     )
-    cooled = channel_layer(channels, *chip_m, layer.thickness_m, made_of("wall"))
+    with blamed(path):
+        cooled = channel_layer(channels, *chip_m, layer.thickness_m, made_of("wall"))
     return replace(cooled, dissipates=layer.dissipates, lateral=layer.lateral)
 
 
 def _read_channel_map(path: Path, rows: int, cols: int) -> tuple[str, ...]:
     lines, cells = read_lines(path), []
     for row, line in enumerate(lines):
-        codes = [code for field in line.fields for code in field.replace("-1", "0").split(",")]
-        if wrong := set(codes) - set("0123"):
-            raise line.error(
-                f"{min(wrong)[:40]!r} is not 0 or -1 (wall), 1 (fluid), 2 (inlet) or 3 (outlet)"
-            )
+        codes = [_cell_code(text, line) for field in line.fields for text in field.split(",")]
         if len(codes) != cols:
             raise line.error(f"the row has {len(codes)} cells, but -grid_cols is {cols}")
         if 0 < row < len(lines) - 1 and set(codes[1:-1]) & set("23"):
@@ -154,3 +155,9 @@ def _read_channel_map(path: Path, rows: int, cols: int) -> tuple[str, ...]:
     if len(cells) != rows:
         raise InputError(f"the map has {len(cells)} rows, but -grid_rows is {rows}", path)
     return tuple(cells)
+
+
+def _cell_code(text: str, line: Line) -> str:
+    if is_number(text) and (code := _CELL_CODES.get(float(text))):
+        return code
+    raise line.error(f"{text[:40]!r} is not 0 or -1 (wall), 1 (fluid), 2 (inlet) or 3 (outlet)")

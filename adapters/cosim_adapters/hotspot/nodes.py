@@ -8,15 +8,15 @@ import numpy as np
 from cosim.arrays import Floats
 from cosim.errors import InputError, unknown_name
 from cosim.thermal.stack import Stack
-from cosim_adapters.hotspot.text import notes, read_lines
+from cosim_adapters.hotspot.text import notes, places_by_name, read_lines
 from cosim_adapters.hotspot.traces import format_rows
+
+_HOTTEST_K = 10_000
 
 
 def read_nodes(path: Path, stack: Stack) -> Floats:
     """Kelvin for each of `stack.node_names`, from lines of `name temperature` in any order."""
-    free: dict[str, list[int]] = {}
-    for index, name in enumerate(stack.node_names):
-        free.setdefault(name.lower(), []).append(index)
+    free = places_by_name(stack.node_names)
     temperature_k = np.full(len(stack.node_names), np.nan)
     for line in read_lines(path):
         name = line.fields[0]
@@ -27,8 +27,8 @@ def read_nodes(path: Path, stack: Stack) -> Floats:
             raise line.error(f"node {name} is listed twice")
         if len(line.fields) != 2:
             raise line.error(f"expected {name} and one temperature, with a decimal point")
-        if (value := line.value(1, f"the temperature of {name}")) <= 0:
-            raise line.error(f"the temperature of {name} must be positive: it is in kelvin")
+        if not 0 < (value := line.value(1, f"the temperature of {name}")) < _HOTTEST_K:
+            raise line.error(f"the temperature of {name} must lie between 0 and {_HOTTEST_K:,} K")
         temperature_k[free[name.lower()].pop(0)] = value
     if missing := [stack.node_names[index] for left in free.values() for index in left]:
         more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""

@@ -1,5 +1,6 @@
 """The package model's own configuration file, which replaces `r_convec`."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from cosim.errors import InputError
@@ -12,6 +13,7 @@ from cosim.thermal.convection import (
     impinging_k_w,
 )
 from cosim.thermal.stack import Stack
+from cosim_adapters.files import blamed
 from cosim_adapters.hotspot.options import Options, table_of
 
 _DEFAULTS = table_of("""
@@ -35,13 +37,12 @@ def with_package_model(stack: Stack, options: Options) -> Stack:
     radii_m = settings.number("fan_radius"), settings.number("motor_radius", zero_ok=True)
     fan, sink = Fan(*radii_m, settings.number("rpm")), stack.package.sink
     from_above = settings.switch("flow_type")
-    try:
+    with blamed(path), suppress(ArithmeticError):
         if from_above:
             resistance_k_w = impinging_k_w(cooler, pins, fan, sink.side_m)
         elif cooler.pins:
             resistance_k_w = across_pins_k_w(pins, fins.gap_m, fan, sink.side_m)
         else:
             resistance_k_w = along_fins_k_w(fins, fan, sink.side_m, sink.material.conductivity_w_mk)
-    except InputError as error:
-        raise InputError(str(error), path) from None
-    return replace(stack, package=replace(stack.package, convection_k_w=resistance_k_w))
+        return replace(stack, package=replace(stack.package, convection_k_w=resistance_k_w))
+    raise InputError("the fan and the sink give no finite resistance; check the units", path)

@@ -18,6 +18,7 @@ from cosim.thermal.stack import (
     SecondaryPath,
     Stack,
 )
+from cosim_adapters.files import blamed
 from cosim_adapters.hotspot.floorplans import at_origin, floorplan_text, read_floorplan
 from cosim_adapters.hotspot.layers import differ_in_size, layers_text, read_layers
 from cosim_adapters.hotspot.materials import find_material, read_materials
@@ -75,10 +76,8 @@ def stack_from(options: Options) -> Stack:
         package = replace(package, convection_k_w=options.number("r_convec"))
     gap = _gap_material(layers, materials, options) if grid else None
     ambient_k, capacity_factor = options.kelvin("ambient"), options.number("capacity_factor")
-    try:
+    with blamed(source):
         stack = Stack(layers, package, secondary, grid, ambient_k, detailed, gap, capacity_factor)
-    except InputError as error:
-        raise InputError(str(error), source) from None
     return with_package_model(stack, options) if options.switch("package_model_used") else stack
 
 

@@ -1,24 +1,24 @@
 """Lines of fields, which is what all of HotSpot's files are."""
 
 import logging
-import math
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from cosim.errors import InputError
-from cosim_adapters.files import read_text
+from cosim_adapters.files import blamed, read_text
 
 notes = logging.getLogger("cosim")
 
-_MAX_BYTES = 2**27
+MAX_BYTES, MAX_LINES = 2**27, 2**20
+MOST = 1e30  # no size, material or power is larger, and products of such numbers stay finite
 # A spreadsheet's error, such as #N/A or #DIV/0!, is a bad value and not a comment.
 _COMMENT = re.compile(r'(^|\s)"?#(?!N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!).*')
 # A comma separates too, unless it stands between digits in a line that has other separators.
 _SEPARATORS = re.compile(r'[\s;|"]+|(?<!\d),|,(?!\d)')
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,8 @@ class Line:
         except InputError as error:
             raise self.error(str(error)) from None
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Give this line's place to an error from the model's own checks."""
-        try:
-            yield
-        except InputError as error:
-            raise self.error(str(error)) from None
+    def blamed(self) -> AbstractContextManager[None]:
+        return blamed(self.path, self.number)
 
 
 def is_number(text: str) -> bool:
@@ -54,8 +49,10 @@ def is_number(text: str) -> bool:
 
 
 def parse_number(text: str, what: str) -> float:
-    if is_number(text) and math.isfinite(value := float(text)):
+    if is_number(text) and abs(value := float(text)) <= MOST:
         return value
+    if is_number(text):
+        raise InputError(f"{what} must be a finite number under {MOST:g}; check its unit")
     hint = "; write numbers with a decimal point and no commas" if "," in text else ""
     raise InputError(f"{what} must be a finite number, not {text[:40]!r}{hint}")
 
@@ -70,5 +67,13 @@ def split_lines(path: Path, lines: Iterable[str], first_number: int = 1) -> Iter
             yield Line(path, number, fields, text)
 
 
+def places_by_name(names: Iterable[str]) -> dict[str, list[int]]:
+    """Where each name stands, in lower case. Several layers may use the same one."""
+    places: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        places.setdefault(name.lower(), []).append(index)
+    return places
+
+
 def read_lines(path: Path) -> list[Line]:
-    return list(split_lines(path, read_text(path, _MAX_BYTES).splitlines()))
+    return list(split_lines(path, read_text(path, MAX_BYTES, MAX_LINES).splitlines()))

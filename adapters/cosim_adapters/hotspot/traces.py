@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from io import TextIOWrapper
+from io import BytesIO
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, TextIO
@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 from cosim.arrays import Floats, Ints
 from cosim.errors import InputError, unknown_name
 from cosim.thermal.stack import Stack
-from cosim_adapters.files import open_input, writing
-from cosim_adapters.hotspot.text import Line, split_lines
+from cosim_adapters.files import decoded, open_input, read_bytes, require_at_most, writing
+from cosim_adapters.hotspot.text import MOST, Line, is_number, places_by_name, split_lines
 
 _CHUNK_CHARACTERS = 2**20
+_MAX_LINE_CHARACTERS = 2**24
+_TITLE_LINES = 20
 _SPOOLED_VALUES = 2**19
 _TABULATED = 10_000  # whole numbers below this are formatted by look-up
 
@@ -28,6 +30,7 @@ class Trace:
     """An open trace, whose rows can be streamed once."""
 
     header: Line
+    _ahead: str  # what was read past the header
     _stream: TextIO
 
     @property
@@ -36,16 +39,14 @@ class Trace:
 
     def sources(self, stack: Stack) -> Ints:
         """The source that each column belongs to. A name used in several layers goes in turn."""
-        free: dict[str, list[int]] = {}
-        for index, block in enumerate(stack.sources):
-            free.setdefault(block.name.lower(), []).append(index)
+        free = places_by_name(block.name for block in stack.sources)
         columns = []
         for name in self.names:
             if name.lower() not in free:
                 if not any(other.lower() in free for other in self.names):
                     raise self.header.error(
                         f"expected the names of the blocks, such as {stack.sources[0].name}, but "
-                        f"found {name[:40]!r} (a title must start with #)"
+                        f"found {name[:40]!r}"
                     )
                 known = [block.name for block in stack.sources]
                 problem = unknown_name("dissipating block", name[:40], known)
@@ -60,11 +61,12 @@ class Trace:
 
     def __iter__(self) -> Iterator[Floats]:
         """Chunks of (rows, columns)."""
-        next_line, rows = self.header.number + 1, 0
-        while lines := self._stream.readlines(_CHUNK_CHARACTERS):
+        text, next_line, rows = self._ahead, self.header.number + 1, 0
+        while text := text + self._stream.read(_CHUNK_CHARACTERS):
+            lines = (text + _rest_of_line(self._stream, self.header.path)).splitlines()
             if len(chunk := self._parse(lines, next_line)):
                 yield chunk
-            next_line, rows = next_line + len(lines), rows + len(chunk)
+            text, next_line, rows = "", next_line + len(lines), rows + len(chunk)
         if not rows:
             raise self.header.error("there are no rows below the header")
 
@@ -72,7 +74,7 @@ class Trace:
         if any(map(str.strip, lines)):
             with suppress(ValueError):
                 chunk = np.loadtxt(lines, ndmin=2, comments=None)
-                if chunk.shape[1] == len(self.names) and np.isfinite(chunk).all():
+                if chunk.shape[1] == len(self.names) and np.abs(chunk).max() <= MOST:
                     return chunk
         # Line by line is slower, but takes any separator and can say what is wrong.
         return np.array([self._row(x) for x in split_lines(self.header.path, lines, first_line)])
@@ -87,13 +89,37 @@ class Trace:
 
 @contextmanager
 def open_trace(path: Path) -> Iterator[Trace]:
-    with open_input(path) as raw, TextIOWrapper(raw, "utf-8-sig", errors="replace") as stream:
-        header = next(split_lines(path, iter(stream.readline, "")), None)
-        if not header:
-            raise InputError("the trace is empty", path)
-        # No name holds a comma, although `C_0,1` could pass for a decimal one.
-        names = [name for field in header.fields for name in field.split(",")]
-        yield Trace(Line(path, header.number, names), stream)
+    with open_input(path) as raw, decoded(raw) as stream:
+        yield _trace(path, stream)
+
+
+def read_trace(path: Path) -> tuple[list[str], Floats]:
+    """The names and all the rows."""
+    trace = _trace(path, decoded(BytesIO(read_bytes(path))))
+    return trace.names, np.concatenate(list(trace))
+
+
+def _trace(path: Path, stream: TextIO) -> Trace:
+    """The header is the first line as wide as the first row; any above it are a title."""
+    texts: list[str] = []
+    top: list[Line] = []
+    while text := _rest_of_line(stream, path):
+        texts.append(text)
+        top += split_lines(path, [text], len(texts))
+        if len(top) > _TITLE_LINES or (top and is_number(top[-1].fields[0].replace(",", "."))):
+            break
+    if not top:
+        raise InputError("the trace is empty", path)
+    # No name holds a comma, although `C_0,1` could pass for a decimal one.
+    heads = [Line(path, line.number, ",".join(line.fields).split(",")) for line in top[:-1] or top]
+    header = next((head for head in heads if len(head.fields) == len(top[-1].fields)), heads[0])
+    return Trace(header, "".join(texts[header.number :]), stream)
+
+
+def _rest_of_line(stream: TextIO, path: Path) -> str:
+    text = stream.readline(_MAX_LINE_CHARACTERS + 1)
+    require_at_most(len(text), _MAX_LINE_CHARACTERS, "characters in a line", path)
+    return text
 
 
 class Spool:
@@ -121,12 +147,6 @@ class Spool:
 def open_spool() -> Iterator[Spool]:
     with writing("a scratch copy of the trace"), SpooledTemporaryFile(8 * _SPOOLED_VALUES) as file:
         yield Spool(file)
-
-
-def read_trace(path: Path) -> tuple[list[str], Floats]:
-    """The names and all the rows."""
-    with open_trace(path) as trace:
-        return trace.names, np.concatenate(list(trace))
 
 
 def format_header(names: Sequence[str]) -> bytes:

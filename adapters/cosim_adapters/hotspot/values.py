@@ -5,6 +5,8 @@ from pathlib import Path
 
 from cosim_adapters.hotspot.text import Line, read_lines
 
+_LEAST = 1e-15  # in SI units, no thickness or property of a material is smaller
+
 
 class Values:
     def __init__(self, path: Path) -> None:
@@ -29,8 +31,8 @@ class Values:
         value = self.line.value(0, what)
         if self.line.fields[1:2] and self.line.fields[1].isdigit():
             raise self.line.error(f"{what} must be one number, with a decimal point and no commas")
-        if value <= 0:
-            raise self.line.error(f"{what} must be positive, not {value:g}")
+        if value < _LEAST:
+            raise self.line.error(f"{what} must be positive, {_LEAST:g} at least, not {value:g}")
         return value
 
     def choice(self, what: str, meanings: dict[str, bool]) -> bool:

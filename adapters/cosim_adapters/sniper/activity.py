@@ -6,6 +6,8 @@ import numpy as np
 
 from cosim.arrays import Bools, Floats
 from cosim.errors import InputError
+from cosim_adapters.hotspot.text import MOST
+from cosim_adapters.sniper.config import LEAST
 from cosim_adapters.sniper.logs import read_cpi_stack, read_log
 from cosim_adapters.sniper.source import CPI_LOG, FREQUENCY_LOG, Source
 from cosim_adapters.sniper.stats import INSTRUCTIONS, SAME_TIME_S
@@ -36,14 +38,14 @@ def read_frequencies(source: Source) -> Floats:
     """GHz, (intervals, cores)."""
     timeline, changes = source.timeline, source.console.frequency_changes
     start_ghz = source.config.per_core("perf_model/core/frequency", source.cores)
-    if start_ghz.min() <= 0:
+    if start_ghz.min() < LEAST:
         raise source.config.error("perf_model/core/frequency", "must be positive")
     frequency_ghz = np.tile(start_ghz, (timeline.count, 1))
     changes = [change for change in changes if change[1] < source.cores]
 
     if log := source.log(FREQUENCY_LOG):
         logged_ghz = log.numbers(source.cores)
-        if (stopped := np.flatnonzero(logged_ghz.min(axis=1) <= 0)).size:
+        if (stopped := np.flatnonzero(logged_ghz.min(axis=1) < LEAST)).size:
             raise InputError("frequencies must be positive", log.path, list(log.rows)[stopped[0]])
         frequency_ghz[timeline.logged] = logged_ghz
         frequency_ghz[timeline.logged.stop :] = logged_ghz[-1]
@@ -138,7 +140,7 @@ def _carry_overhang(activity: Activity, room_s: Floats) -> None:
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
-    return np.asarray(part / np.where(whole > 0, whole, np.inf))
+    return np.asarray(part / np.where(whole > 1 / MOST, whole, np.inf))
 
 
 def _part_for(source: Source, place: str) -> int:

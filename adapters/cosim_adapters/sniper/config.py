@@ -1,6 +1,5 @@
 """Sniper's configuration: `sim.cfg`, and the files with includes that it is merged from."""
 
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,8 +10,10 @@ import numpy as np
 from cosim.arrays import Floats
 from cosim.errors import InputError
 from cosim_adapters.files import read_text
+from cosim_adapters.sniper.logs import parse_number
 
 MAX_CONFIG_BYTES = 2**22
+LEAST = 1e-6  # in its own unit, no clock, size or time is smaller
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -23,12 +24,9 @@ class _Setting:
     line: int
 
     def number(self, key: str) -> float:
-        try:
-            if math.isfinite(value := float(self.text)):
-                return value
-        except ValueError:
-            pass
-        raise InputError(f"{key} must be a number, not '{self.text}'", self.path, self.line)
+        if (value := parse_number(self.text)) is not None:
+            return value
+        raise InputError(f"{key} must be a number, not '{self.text[:40]}'", self.path, self.line)
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ class Config:
         return self._setting(key).number(key)
 
     def positive(self, key: str, default: float | None = None) -> float:
-        if (value := self.number(key, default)) <= 0:
+        if (value := self.number(key, default)) < LEAST:
             raise self.error(key, f"must be positive, not {value:g}")
         return value
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cosim.arrays import Floats
 from cosim.recording import Decisions, Recording
+from cosim_adapters.files import blamed
 from cosim_adapters.sniper import banks, comet, hotsniper, plain
 from cosim_adapters.sniper.activity import (
     COMPUTE,
@@ -32,7 +33,11 @@ def read_recording(
     With `as_logged`, power keeps the values and labels that the simulator gave to HotSpot: wrong,
     but the ones that reproduce its temperatures.
     """
-    source = Source(Path(folder))
+    with blamed(Path(folder)):
+        return _recording(Source(Path(folder)), floorplans, as_logged)
+
+
+def _recording(source: Source, floorplans: Path | None, as_logged: bool) -> Recording:
     timeline = source.timeline
     frequency_ghz = read_frequencies(source)
     placement = read_placement(source)

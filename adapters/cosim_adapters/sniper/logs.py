@@ -1,6 +1,7 @@
 """The periodic text logs: a header, then a row or a block of rows for each interval."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from cosim.arrays import Floats
 from cosim.errors import InputError
 from cosim_adapters.files import read_text
+from cosim_adapters.hotspot.text import MOST
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,26 +44,26 @@ def parse_rows(rows: Mapping[int, str], width: int, path: Path) -> Floats:
     """Rows of `width` finite numbers apart by white space."""
     if not rows:
         return np.empty((0, width))
-    try:
-        values = np.loadtxt(rows.values(), ndmin=2, comments=None)
-        if values.shape == (len(rows), width) and np.isfinite(values).all():
-            return values
-    except ValueError:
-        pass
+    if width and any(map(str.strip, rows.values())):
+        with suppress(ValueError):
+            values = np.loadtxt(rows.values(), ndmin=2, comments=None)
+            if values.shape == (len(rows), width) and np.abs(values).max() <= MOST:
+                return values
     for number, row in rows.items():
         if len(cells := row.split()) != width:
             cut = "; the file is truncated" if number == max(rows) and len(cells) < width else ""
             raise InputError(f"expected {width} values, found {len(cells)}{cut}", path, number)
-        if bad := [cell for cell in cells if not _is_finite(cell)]:
+        if bad := [cell for cell in cells if parse_number(cell) is None]:
             raise InputError(f"expected a number, found '{bad[0][:40]}'", path, number)
     raise InputError("expected rows of plain numbers", path)
 
 
-def _is_finite(cell: str) -> bool:
-    try:
-        return bool(np.isfinite(float(cell)))
-    except ValueError:
-        return False
+def parse_number(text: str) -> float | None:
+    """None unless it is a number that a simulator could have meant."""
+    with suppress(ValueError):
+        if abs(value := float(text)) <= MOST:
+            return value
+    return None
 
 
 def require_intervals(found: int, expected: int, path: Path, line: int) -> None:

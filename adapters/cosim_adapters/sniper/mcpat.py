@@ -8,13 +8,14 @@ from typing import TypeAlias
 
 from cosim.errors import InputError
 from cosim_adapters.files import read_text
+from cosim_adapters.sniper.logs import parse_number
 
 # Per kind of component ("Core", "L3"), each instance's figures by path, in W and mm².
 Report: TypeAlias = dict[str, list[dict[str, float]]]
 
 DYNAMIC = "Runtime Dynamic"
 MAX_REPORT_BYTES = 2**25
-_FIGURE = re.compile(r"\s*([^=]+?)\s*=\s*(-?nan|-?[\d.]+(?:e[-+]?\d+)?)\s*(?:W|mm\^2)\s*")
+_FIGURE = re.compile(r"([^=]+)=\s*(\S+?)\s*(?:W|mm\^2)\s*")
 
 
 def static_w(figures: dict[str, float]) -> float:
@@ -26,13 +27,13 @@ def static_w(figures: dict[str, float]) -> float:
 
 def read_report(path: Path) -> Report:
     text = read_text(path, MAX_REPORT_BYTES)
-    report = _from_literal(text, path) if ".py" in path.suffixes else _from_text(text)
+    report = _from_literal(text, path) if ".py" in path.suffixes else _from_text(text, path)
     if not report.get("Core") or not all(DYNAMIC in core for core in report["Core"]):
         raise InputError("expected a McPAT report; it is truncated, or has no core's power", path)
     return report
 
 
-def _from_text(text: str) -> Report:
+def _from_text(text: str, path: Path) -> Report:
     report: Report = {}
     for section in re.split(r"^\*{20,}\s*$", text, flags=re.MULTILINE):
         title, *lines = [line for line in section.splitlines() if line.strip()] or [""]
@@ -44,8 +45,10 @@ def _from_text(text: str) -> Report:
                 # A cache's figures stand level with its heading, and all others' deeper.
                 parents = [parent for parent in parents if parent[0] <= indent]
                 # Parts of no area report nan.
-                value = 0.0 if "nan" in found[2] else float(found[2])
-                figures["/".join([*(name for _, name in parents), found[1]])] = value
+                if (value := 0.0 if "nan" in found[2] else parse_number(found[2])) is None:
+                    number = text.count("\n", 0, text.index(line)) + 1
+                    raise InputError(f"expected a number, found '{found[2][:40]}'", path, number)
+                figures["/".join([*(name for _, name in parents), found[1].strip()])] = value
             elif "=" not in line:
                 name = re.split("[(:]", line)[0].strip()
                 parents = [*(parent for parent in parents if parent[0] < indent), (indent, name)]

@@ -17,10 +17,10 @@ from cosim_adapters.sniper.source import Source
 _INTERVAL_REPORT = re.compile(r"power-(\d+)-(\d+)-\d+\.(txt|py)")
 
 
-def stand_in(source: Source, clock: Clock, core_m2: float | None = None) -> Platform:
+def stand_in(source: Source, clock: Clock, core_m2: float = 0.0) -> Platform:
     """A die of square cores in CoMeT's package. Its name says that it is not the run's own."""
     source.note("no floorplan is at hand, so a generated die stands in for the chip")
-    size_m = (math.sqrt(core_m2),) * 2 if core_m2 else None
+    size_m = (math.sqrt(core_m2),) * 2 if core_m2 > 0 else None
     return Platform(
         name=f"stand-in-{source.cores}core",
         stacks=(layouts.core_die(chip.near_square(source.cores), core_m=size_m),),

@@ -173,7 +173,10 @@ class Source:
     def _keeps_logs(self) -> bool:
         paths = filter(None, map(self.find, (FREQUENCY_LOG, CPI_LOG)))
         if any(path.stat().st_size for path in paths):
-            return bool(self._frequency_log.rows) or not self.stats.periodic
+            log = self._frequency_log
+            if not (log.rows or self.stats.periodic) and self._has_cpi_rows():
+                raise InputError(f"it is truncated: it has no rows, and {CPI_LOG} has", log.path)
+            return bool(log.rows) or not self.stats.periodic
         if self.stats.periodic:
             return False
         raise InputError(
@@ -181,6 +184,9 @@ class Source:
             f"{self.stats.path.name} holds no periodic snapshots",
             self.folder,
         )
+
+    def _has_cpi_rows(self) -> bool:
+        return bool((path := self.find(CPI_LOG)) and read_log(path).rows)
 
     def _between_snapshots(self) -> Timeline:
         edges_s = self.stats.times_s

@@ -13,10 +13,10 @@ import numpy as np
 
 from cosim.arrays import Bools, Floats, Ints
 from cosim.errors import InputError
-from cosim_adapters.files import read_bytes, read_text
+from cosim_adapters.files import read_bytes, read_text, require_at_most
 
 INSTRUCTIONS = "performance_model.instruction_count"
-MAX_VALUES = 2**27  # snapshots × counters × cores
+_MAX_VALUES = 2**27  # snapshots × counters × cores
 SAME_TIME_S = 2e-10  # far under the barrier's quantum, far over the rounding of seconds
 _ELAPSED = "performance_model.elapsed_time"
 _FS = 1e-15
@@ -72,7 +72,7 @@ def read_database(path: Path, cores: int | None = None) -> Stats:
         with closing(sqlite3.connect(":memory:")) as database:
             database.deserialize(read_bytes(path) or b"\0")
             return _stats(database, path, cores)
-    except (sqlite3.Error, TypeError, ValueError) as fault:
+    except (sqlite3.Error, TypeError, ValueError, OverflowError) as fault:
         raise InputError(f"the database is truncated or damaged ({fault})", path) from None
 
 
@@ -96,8 +96,7 @@ def _stats(database: sqlite3.Connection, path: Path, cores: int | None) -> Stats
     numbers, firsts = np.unique(table[:, 1], return_index=True)
     stored = dict(zip(map(names.get, numbers), np.split(table, firsts[1:]), strict=False))
     cores = cores or 1 + int(stored.get(_ELAPSED, table[:0])[:, 2].max(initial=0))
-    if len(prefixes) * len(stored) * cores > MAX_VALUES:
-        raise InputError(f"its snapshots hold more than the limit of {MAX_VALUES:,} values", path)
+    require_at_most(len(prefixes) * len(stored) * cores, _MAX_VALUES, "counter values", path)
 
     def cumulative(name: str) -> Floats:
         values = np.zeros((len(prefixes), cores))  # an untouched counter has no row
@@ -151,7 +150,8 @@ def _region_of_interest(database: sqlite3.Connection, path: Path) -> dict[int, s
     if "roi-begin" not in numbers or "roi-end" not in numbers:
         lacking = "no roi-end snapshot" if prefixes else "no snapshots"
         raise InputError(f"the run was aborted or is still going: it holds {lacking}", path)
-    span = range(numbers["roi-begin"], numbers["roi-end"] + 1)
+    if not (span := range(numbers["roi-begin"], numbers["roi-end"] + 1)):
+        raise ValueError("roi-end comes before roi-begin")
     return {number: name for number, name in prefixes.items() if number in span}
 
 
