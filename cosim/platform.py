@@ -174,7 +174,7 @@ class Platform:
     @cached_property
     def areas_m2(self) -> Floats:
         sources = [block for stack in self.stacks for block in stack.sources]
-        return np.array([block.width_m * block.height_m for block in sources])[self.source_indices]
+        return np.array([block.area_m2 for block in sources])[self.source_indices]
 
     @property
     def core_span(self) -> slice:

@@ -1,19 +1,17 @@
-"""Geometry of a layer's blocks: which ones meet, and which grid cells they cover."""
+"""Which of a layer's blocks meet, and how far they overlap."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from cosim.arrays import Bools, Floats, Ints
-from cosim.thermal.stack import TOUCHING_M, Block, Grid
+from cosim.arrays import Floats, Ints
+from cosim.thermal.stack import TOUCHING_M, Block
 
 _MAX_OVERLAP = 0.1  # of the smaller block
 # HotSniper's stock floorplan overlaps by 10 µm, which is half of its thinnest block.
 _SLIVER_M = 10.5e-6
 _MAX_SLIVER_OVERLAP = 0.55
-_ON_GRID_LINE = 1e-6  # of a cell
 
 
 def corners(blocks: Sequence[Block]) -> tuple[Floats, Floats]:
@@ -64,33 +62,3 @@ def worst_overlap(blocks: Sequence[Block]) -> Overlap | None:
             both = sorted((int(first[pair]), int(second[pair])))
             found.append(Overlap(bool(excessive[pair]), float(share[pair]), *both))
     return max(found, default=None)
-
-
-@dataclass(frozen=True, eq=False)
-class Raster:
-    """One entry for each block and each cell of the rectangle around it, in block order."""
-
-    block: Ints
-    cell: Ints  # row × columns + column, with row 0 at the top
-    share: Floats  # of the cell's area
-    central: Bools  # among the 1, 2 or 4 cells at the block's middle
-
-
-def rasterise(blocks: Sequence[Block], width_m: float, height_m: float, grid: Grid) -> Raster:
-    counts = np.array([[grid.cols], [grid.rows]])
-    low, high = (corner * counts / [[width_m], [height_m]] for corner in corners(blocks))
-    first = np.floor(low + _ON_GRID_LINE).astype(int).clip(0, counts - 1)
-    spans = np.ceil(high - _ON_GRID_LINE).astype(int).clip(first + 1, counts) - first
-    sizes = spans.prod(axis=0)
-    block = np.repeat(np.arange(len(blocks)), sizes)
-    within = np.arange(len(block)) - (np.cumsum(sizes) - sizes)[block]
-    offset = np.array(np.divmod(within, spans[0, block])[::-1])
-    place = first[:, block] + offset
-    covered = np.minimum(high[:, block], place + 1) - np.maximum(low[:, block], place)
-    covered[covered > 1 - _ON_GRID_LINE] = 1
-    return Raster(
-        block,
-        cell=(grid.rows - 1 - place[1]) * grid.cols + place[0],
-        share=covered.clip(1e-12).prod(axis=0),
-        central=(np.abs(2 * offset + 1 - spans[:, block]) <= 1).all(axis=0),
-    )

@@ -7,7 +7,7 @@ import numpy as np
 from cosim.arrays import Bools, Floats
 from cosim.thermal.circuit import Circuit, Sheets
 from cosim.thermal.coolant import add_flow, channel_codes
-from cosim.thermal.floorplan import Raster
+from cosim.thermal.raster import Raster
 from cosim.thermal.rim import build_rim
 from cosim.thermal.rules import Rules
 from cosim.thermal.sparse import Links

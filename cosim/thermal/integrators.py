@@ -7,9 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from cosim.arrays import Floats
-from cosim.thermal.modes import Projector
+from cosim.thermal.modes import Projector, decay_of
 from cosim.thermal.network import Network, assemble
-from cosim.thermal.reduction import restart_matrices
 from cosim.thermal.stepping import cheapest_stepping
 from cosim.thermal.temperatures import Temperatures
 
@@ -92,7 +91,7 @@ class ByModes:
         heat_w = network.heating(np.vstack([usual_w, patterns_w]))
         heat_w[0] += circuit.inflow_w - circuit.conductance(start.rise_k)
         self._modes = projector(heat_w, _TOLERANCE_K)
-        self._decay = self._modes.decay(step_s, network.rules.backward_euler)
+        self._decay = decay_of(self._modes.rate_per_s, step_s, network.rules.backward_euler)
         gain = self._modes.steady * (1 - self._decay)
         orthogonal = patterns_w / (patterns_w**2).sum(axis=1, keepdims=True)
         self._usual_gain, self._gain_per_w = gain[0], orthogonal.T @ gain[1:]
@@ -142,3 +141,18 @@ class ByRestarts:
         network = self._network
         rise_k = self._step(network.spread(named_rise_k)[None], network.heating(power_w)[None])
         return Temperatures(network, rise_k[0])
+
+
+def restart_matrices(network: Network, epoch_s: float) -> list[Floats]:
+    """CoMeT's epoch: spread the named nodes to cells, integrate, and read them back.
+
+    Returns the named nodes' response to their own rise, and to each source's power.
+    """
+    named, sources = len(network.stack.node_names), len(network.stack.sources)
+    step = cheapest_stepping(network.circuit, epoch_s, 1, fields=named + sources).prepare()
+    empty_k, size = network.spread(np.zeros(named)), 1000.0  # large, for relative accuracy
+    responses = []
+    for units in np.array_split(size * np.eye(named + sources), 1 + (named + sources) // 16):
+        rise_k = step(network.spread(units[:, :named]) - empty_k, network.heating(units[:, named:]))
+        responses.append(network.named_sensors(rise_k) / size)
+    return np.split(np.concatenate(responses), [named])

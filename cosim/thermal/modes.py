@@ -22,7 +22,7 @@ Numbers: TypeAlias = NDArray[Any]  # complex when the circuit is not symmetric
 
 _PACKAGE_S = 0.04  # few modes are slower than this, so a slower pole would be wasted
 _WAVE_LIFE_S = 5e-3
-_MAX_MODES = 12_000
+MAX_MODES = 12_000
 _MAX_BLOCKS = 600
 _NEGLIGIBLE = 1e-7  # a new direction this short adds nothing; K has norm 1
 
@@ -36,12 +36,6 @@ class Modes:
     mixing: Numbers  # (modes, basis vectors)
     basis: tuple[Floats, ...]  # blocks of (vectors, nodes)
 
-    def decay(self, step_s: float, backward_euler: bool) -> Numbers:
-        """What is left of each mode after one step."""
-        steps: Numbers = self.rate_per_s * step_s
-        left = 1 / (1 + steps) if backward_euler else np.exp(-steps)
-        return np.where(np.abs(left) > 1e-30, left, 0)  # subnormal numbers are slow
-
     def field(self, amplitudes: Numbers) -> Floats:
         return _combine((amplitudes @ self.mixing).real, self.basis)
 
@@ -49,6 +43,13 @@ class Modes:
         """(modes, outputs): what `probe` reads of each mode."""
         readings: Numbers = self.mixing @ np.concatenate([probe(block) for block in self.basis])
         return readings
+
+
+def decay_of(rate_per_s: Numbers, step_s: float, backward_euler: bool) -> Numbers:
+    """What is left of each mode after one step."""
+    steps: Numbers = rate_per_s * step_s
+    left = 1 / (1 + steps) if backward_euler else np.exp(-steps)
+    return np.where(np.abs(left) > 1e-30, left, 0)  # subnormal numbers are slow
 
 
 def whole_modes(circuit: Circuit, heat_w: Floats) -> Modes:
@@ -65,7 +66,14 @@ class Projector:
     """Finds the modes that matter from one step up to `steps` steps after a change of heat."""
 
     def __init__(
-        self, circuit: Circuit, step_s: float, steps: float, inputs: int, uses: int = 1
+        self,
+        circuit: Circuit,
+        step_s: float,
+        steps: float,
+        inputs: int,
+        uses: int = 1,
+        *,
+        one_parity: bool = False,
     ) -> None:
         self._circuit, self._step_s, self._steps = circuit, step_s, steps
         blocks = 8 if steps == 1 else 6 + int(min(4, log10(1 + steps)) + 8 / inputs)
@@ -87,7 +95,8 @@ class Projector:
         krylov_s = self._method.cost_s(uses * blocks, inputs)
         krylov_s += uses * (orthogonalising_s + diagonalising_s)
         whole_s = uses * (8 if circuit.symmetric else 100) * circuit.nodes**3 * FLOP_S
-        self.whole = whole_s < krylov_s or circuit.nodes <= size
+        # Inputs of one parity reach only a part of the modes, and the projection stops there.
+        self.whole = not one_parity and (whole_s < krylov_s or circuit.nodes <= size)
         self.cost_s = whole_s if self.whole else krylov_s
         self.size = circuit.nodes if self.whole else size
 
@@ -110,7 +119,7 @@ class Projector:
 
         active, basis = [block], [(block / root).astype(np.float32)]
         projected, judge, next_check = np.zeros((len(block), len(block))), _Judge(), 4
-        while len(basis) <= _MAX_BLOCKS and len(projected) <= _MAX_MODES:
+        while len(basis) <= _MAX_BLOCKS and len(projected) <= MAX_MODES:
             image = solve((block * root).astype(self._precision, copy=False))
             image = np.multiply(image, root / self._pole_s, order="C")
             last = slice(len(projected) - len(block), len(projected))

@@ -10,8 +10,9 @@ from cosim.arrays import Bools, Floats, Ints
 from cosim.errors import InputError
 from cosim.thermal.block_circuit import build_block_circuit
 from cosim.thermal.circuit import Circuit
-from cosim.thermal.floorplan import Raster, rasterise, worst_overlap
+from cosim.thermal.floorplan import worst_overlap
 from cosim.thermal.grid_circuit import build_grid_circuit
+from cosim.thermal.raster import Raster, rasterise
 from cosim.thermal.rules import Rules, rules_for
 from cosim.thermal.sparse import Sparse
 from cosim.thermal.stack import Block, Stack

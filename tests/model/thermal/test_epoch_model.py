@@ -8,6 +8,7 @@ from scipy.linalg import eigh
 from cosim.errors import SettingError
 from cosim.thermal import reduction
 from cosim.thermal.epoch_model import build_epoch_model, start_from
+from cosim.thermal.interpolation import interpolate
 from cosim.thermal.layouts import core_die, cores_beside_memory, cores_on_memory, flat_memory
 from cosim.thermal.leakage import BANK_LEAKAGE, CORE_LEAKAGE
 from cosim.thermal.mirrors import parities
@@ -147,8 +148,10 @@ def test_held_power_is_followed_until_it_settles_at_any_epoch(stack, epoch_s):
         (replace(stiff_block_model(), grid=Grid(5, 5)), 1),
     ],
 )
-def test_a_chip_that_is_split_by_its_symmetry_keeps_the_tolerance(monkeypatch, stack, count):
+@pytest.mark.parametrize("per_source", [1, 1000], ids=["interpolated", "projected"])
+def test_the_ways_for_large_chips_keep_the_tolerance(monkeypatch, stack, count, per_source):
     monkeypatch.setattr(reduction, "_MANY_NODES", 0)
+    monkeypatch.setattr(reduction, "_MODES_PER_SOURCE", per_source)
     rate, shapes, network = modes_of(stack)
     identity = np.eye(len(stack.sources))
     groups = parities(network, network.heating(identity) @ shapes / rate @ shapes.T)
@@ -161,3 +164,23 @@ def test_a_chip_that_is_split_by_its_symmetry_keeps_the_tolerance(monkeypatch, s
     model, state = start_from(build_epoch_model([stack], 1e-3), [stack], [ambient_k])
     error_k = stepped(model, state, power_w) - exactly(stack, 1e-3, power_w, ambient_k)
     assert np.abs(error_k).max() < 0.01
+
+
+@pytest.mark.parametrize("epoch_s", [1e-5, 1e-3, 1.0])
+def test_interpolation_follows_the_full_network_from_one_epoch_to_the_steady_state(
+    irregular, epoch_s
+):
+    rate, shapes, network = modes_of(irregular(grid=Grid(10, 12)))
+    heat_w, probe = network.heating(np.eye(11)), network.source_sensors.probe
+    ports = np.vstack([heat_w, probe.dense()])
+    few, steady, seen = interpolate(network.circuit, ports, probe, epoch_s, 1e-9)
+    assert len(few) < len(rate) / 4
+    for time_s in epoch_s * np.geomspace(1, 1e9, 30):
+        found = steady[:11] * -np.expm1(-few * time_s) @ seen
+        expected = heat_w @ shapes / rate * -np.expm1(-rate * time_s) @ probe(shapes.T)
+        assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_chip_that_is_too_large_for_a_closed_loop_is_refused_at_once():
+    with pytest.raises(SettingError, match=r"4,100 blocks on .* coarser grid"):
+        build_epoch_model([cores_on_memory(banks=(32, 32, 4), grid=Grid(128, 128))], 1e-3)

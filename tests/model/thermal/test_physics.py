@@ -54,6 +54,26 @@ def test_heat_in_equals_heat_out_of_the_stock_stacks(layout):
     assert steady(layout()).to_ambient_w == pytest.approx(powers(layout()).sum(), rel=1e-7)
 
 
+@given(seed=st.integers(0, 99), rows=st.integers(1, 9), cols=st.integers(1, 9))
+def test_blocks_warm_each_other_alike_and_their_heat_adds_up(irregular, seed, rows, cols):
+    stack = irregular(seed, Grid(rows, cols, "avg"))
+    network, power_w = build_network(stack), powers(stack)
+    fields_k = np.array([steady_state(network, each_w).rise_k for each_w in np.eye(len(power_w))])
+    mutual_k_w = fields_k @ network.heating.dense()
+    assert mutual_k_w == pytest.approx(mutual_k_w.T, rel=1e-6)
+    assert (fields_k > 0).all()
+    assert steady_state(network, power_w).rise_k == pytest.approx(power_w @ fields_k, rel=1e-6)
+
+
+@given(seed=st.integers(0, 99), step_s=st.sampled_from([1e-5, 1e-3, 1.0]))
+def test_held_power_warms_steadily_and_never_past_the_steady_state(irregular, seed, step_s):
+    network = build_network(stack := irregular(seed, Grid(3, 4)))
+    trace_k, _ = transient(network, np.tile(powers(stack), (12, 1)), step_s)
+    assert (np.diff(trace_k, axis=0, prepend=stack.ambient_k) > -1e-3).all()
+    assert stack.ambient_k < trace_k[-1].min()
+    assert (trace_k < steady(stack).sources_k + 1e-3).all()
+
+
 def test_an_insulated_package_stores_all_the_heat(irregular):
     stack = replace(irregular(secondary=False), package=Package(convection_k_w=1e6))
     network, power_w = build_network(stack), powers(stack, [20])
