@@ -11,14 +11,14 @@ from cosim.bpi.inverse import Inverse, invert, unexplained_w
 from cosim.bpi.log import Log
 from cosim.bpi.model import Estimate, Model
 from cosim.bpi.noise import Noise, measure_noise
+from cosim.bpi.plateaus import plateaus_of
 from cosim.bpi.projection import project
 from cosim.bpi.tracking import (
-    WINDOW_ROWS,
     Track,
     at_rest,
     empty_track,
     follow,
-    plateaus_of,
+    sensed_w2,
     track_log,
 )
 from cosim.errors import IdentificationError
@@ -107,19 +107,17 @@ def _split(
     noise_w2, least_w = np.empty((plateaus, cores)), np.empty((plateaus, cores))
     total_w, freedom = np.empty(plateaus), np.empty(plateaus)
     for plateau in range(plateaus):
-        rows = min(max(counts[plateau], 1), WINDOW_ROWS)
-        total_w[plateau] = sensed_w2 = 0.0
+        total_w[plateau] = usual_w2 = 0.0
         for i in range(cores):
-            variance_w2 = (
-                inverse.floor_w2[i] + (inverse.white_w2[i] + inverse.edge_w2[i] / rows) / rows
-            )
+            own_w2 = sensed_w2(inverse, i, counts[plateau])
+            variance_w2 = inverse.floor_w2[i] + own_w2
             # Below this, "idle" is likelier than a power drawn from all over the core's range.
             odds = max(chip.typical_w[i] ** 2 / (2 * np.pi * variance_w2), 1.0)
             least_w[plateau, i] = np.sqrt(variance_w2 * min(np.log(odds), 9.0))
             noise_w2[plateau, i] = variance_w2 + (counts[plateau] == 0) * chip.typical_w[i] ** 2 / 4
             total_w[plateau] += mean_w[plateau, i]
-            sensed_w2 += (inverse.white_w2[i] + inverse.edge_w2[i] / rows) / rows / cores
-        freedom[plateau] = chip.idle_spread_w**2 / (chip.idle_spread_w**2 + sensed_w2 + 1e-30)
+            usual_w2 += own_w2 / cores
+        freedom[plateau] = chip.idle_spread_w**2 / (chip.idle_spread_w**2 + usual_w2 + 1e-30)
     active_w = project(inverse.metric, mean_w, total_w, least_w)
 
     for row in range(len(plateau_of_row)):
@@ -143,12 +141,12 @@ def _split(
         meter_w = max(inverse.meter_w, inverse.meter_share * measured_w)
         for i in range(cores):
             power_w[i] *= measured_w / sum_w
-            # However noisy the sensors, no core is off by more than the active total.
+            # However noisy the sensors, no core is off by more than the total is from idle.
             split_w2 = (
                 noise_w2[plateau, i] + (chip.error_share[i] * extra_w) ** 2 + found.doubt_w**2
             )
             estimate.sigma_w[row, i] = np.sqrt(
-                min(split_w2, (extra_w + chip.idle_spread_w) ** 2)
+                min(split_w2, (abs(measured_w - resting_w) + chip.idle_spread_w) ** 2)
                 + min(chip.idle_error_w[i], measured_w) ** 2
                 + (meter_w * power_w[i] / max(measured_w, 1e-30)) ** 2
             )

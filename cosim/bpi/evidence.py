@@ -16,7 +16,7 @@ from cosim.bpi.noise import Noise
 from cosim.bpi.simplex import Faces
 from cosim.errors import IdentificationError
 
-_SCHEDULE = "record the loads that `cosim bpi schedule` lists"
+_SCHEDULE = "log the loads of `cosim bpi schedule` (in replay, the workload synthetic-schedule)"
 _CHANCE = 1e-3  # that an accepted face is a coincidence
 _MOST_ERROR = 0.25  # of a running core's power
 
@@ -84,8 +84,8 @@ def check_sources(model: Model, hidden_w: float) -> None:
     if hidden_w > max(0.12 * model.typical_w.mean(), 0.02 * model.typical_w.sum()):
         raise IdentificationError(
             f"some {hidden_w:.2g} W of the total do not show in the temperatures: there are fewer "
-            "sensors than sources, or the chip is far from linear; log a sensor for each source, "
-            "or meter only the cores that have one"
+            "sensors than sources, or a part off the meter, such as memory, heats them; log a "
+            f"sensor for each source and meter just those, or {_SCHEDULE}"
         )
 
 
@@ -104,7 +104,7 @@ def check_faces(model: Model, faces: Faces, scatter_w: Floats, weights: Floats) 
     if not is_shown.all():
         running = ~faces.idle[is_loaded]
         ran_alone = running[running.sum(axis=1) == 1].any(axis=0).all()
-        if not (ran_alone and has_rested and _asymmetry(model) < 0.04):
+        if not (ran_alone and has_rested and asymmetry(model) < 0.04):
             raise IdentificationError(
                 f"the log does not show {_names(model.sensors, ~is_shown)} running at times and "
                 "idle at others while the rest work, often enough and clear of the noise, so no "
@@ -115,11 +115,10 @@ def check_faces(model: Model, faces: Faces, scatter_w: Floats, weights: Floats) 
             "core running alone, which the log cannot confirm"
         )
     resistance = model.resistance_k_per_w
-    if (resistance.diagonal() < 0.9 * resistance.max(axis=0)).any() or _asymmetry(model) > 0.3:
+    if (resistance.diagonal() < 0.9 * resistance.max(axis=0)).any() or asymmetry(model) > 0.3:
         raise IdentificationError(
-            "the only model that fits is not a chip's: a core would heat another's sensor more "
-            f"than its own, or unlike the other way round; give each core its own sensor, and "
-            f"{_SCHEDULE}"
+            "the only model that fits has heat flow as in no chip: the loads are too much alike, "
+            f"or a sensor is not on a core of its own; {_SCHEDULE}"
         )
 
 
@@ -172,7 +171,7 @@ def _is_crowded(
     return len(shares) > 0
 
 
-def _asymmetry(model: Model) -> float:
+def asymmetry(model: Model) -> float:
     """Heat flow is reciprocal: i warms j as much as j warms i. The largest breach of that."""
     resistance = model.resistance_k_per_w
     own = np.abs(resistance.diagonal() - resistance.min(axis=0)) + 1e-12

@@ -8,6 +8,7 @@ No plateau has to reach a steady state.
 import logging
 from dataclasses import dataclass, replace
 from itertools import count, islice
+from typing import TypeGuard
 
 import numpy as np
 
@@ -20,14 +21,16 @@ from cosim.bpi.inverse import invert, unexplained_w, variance_w2
 from cosim.bpi.log import Log
 from cosim.bpi.model import Model
 from cosim.bpi.noise import Noise, measure_noise, measure_response
+from cosim.bpi.plateaus import Plateaus, plateaus_of
 from cosim.bpi.projection import project
 from cosim.bpi.simplex import Faces, faces_as_they_are, fit_faces, rough_faces
-from cosim.bpi.tracking import MEASURED, Plateaus, plateaus_of, track_log
+from cosim.bpi.tracking import MEASURED, track_log
 from cosim.errors import IdentificationError
 
 _MIXED_ROUNDS = 3  # before the first unmixing, while the dynamics are still far off
 _MOST_ROUNDS = 40
 _LEAST_SLACK = 0.01  # of a core's typical power
+_USUAL_ASYMMETRY = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,19 +52,39 @@ def identify(log: Log) -> Identification:
         log = log.aligned(delay_rows)
         noise = measure_noise(log)
     model = replace(_first_guess(log, noise, pole), delay_rows=delay_rows)
+    found = _attempt(log, model, has_rests=False)
+    if not _is_reciprocal(found):
+        # Among few rests, the cone's apex can slip past them. Holding it there is a second start.
+        second = _attempt(log, model, has_rests=True)
+        if _is_reciprocal(second) and second.is_cooling.any():
+            found = second
+    if isinstance(found, IdentificationError):
+        # Too little variety breaks everything after it, so it is the cause to name.
+        evidence.check_variety(log, flatness=0.02, noise_k=noise.sensor_k)
+        raise found
+    if found.model.time_constants_s[-1] > np.ptp(log.time_s) / 2:
+        logging.getLogger("cosim").warning(
+            "the log is shorter than the chip takes to settle, so the ambient and the steady "
+            "resistances are extrapolated; the powers do not depend on them"
+        )
+    return found
+
+
+def _attempt(log: Log, model: Model, *, has_rests: bool) -> Identification | IdentificationError:
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
-            return _search(log, model)
+            return _search(log, model, has_rests)
     except (np.linalg.LinAlgError, FloatingPointError):
-        failure = evidence.lost_track()
+        return evidence.lost_track()
     except IdentificationError as error:
-        failure = error
-    # Too little variety breaks everything after it, so it is the cause to name.
-    evidence.check_variety(log, flatness=0.02, noise_k=noise.sensor_k)
-    raise failure
+        return error
 
 
-def _search(log: Log, model: Model) -> Identification:
+def _is_reciprocal(found: Identification | IdentificationError) -> TypeGuard[Identification]:
+    return isinstance(found, Identification) and evidence.asymmetry(found.model) < _USUAL_ASYMMETRY
+
+
+def _search(log: Log, model: Model, has_rests: bool) -> Identification:
     # Until the dynamics are right, what they leave of a transient must not end a plateau.
     slacks = (max(0.5**turn, _LEAST_SLACK) for turn in count(1))
     time_constants = first_time_constants(len(log))
@@ -77,7 +100,9 @@ def _search(log: Log, model: Model) -> Identification:
         # The least of all rounds: wrong faces raise it, as early dynamics do.
         hidden_w = min(hidden_w, view.hidden_w)
         local_rows = max(view.plateau_rows, len(log) / 10)
-        faces = view.unmix(time_constants[time_constants < local_rows], is_first=turn == 0)
+        evidence.check_loads(len(log.sensors), view.weights)
+        faces = view.first_faces(has_rests) if turn == 0 else view.faces()
+        faces = view.without_echoes(faces, time_constants[time_constants < local_rows])
         model = replace(
             model, idle_w=model.idle_w - faces.shift_w.mean(), typical_w=faces.typical_w
         )
@@ -115,16 +140,19 @@ class _View:
         self.weights = np.clip(plateaus.counts / usual, 1e-3, 1)
         self.noise_w = np.sqrt((variance_w2(self.inverse, usual)[0] - self.slack_w**2).clip(0))
 
-    def unmix(self, time_constants: Floats, *, is_first: bool) -> Faces:
-        power_w, cores = self.plateaus.mean_w, len(self.log.sensors)
-        evidence.check_loads(cores, self.weights)
-        if is_first:  # echoes still blur the faces too much to fit planes to them
-            faces = rough_faces(power_w, self.weights, -self.inverse.idle_total_w)
-        else:
-            faces = fit_faces(power_w, self.weights, np.eye(cores), np.zeros(cores))
+    def first_faces(self, has_rests: bool) -> Faces:
+        """Echoes still blur the faces too much to fit planes to them."""
+        least_total_w = np.inf if has_rests else -self.inverse.idle_total_w
+        return rough_faces(self.plateaus.mean_w, self.weights, least_total_w)
+
+    def faces(self) -> Faces:
+        cores = len(self.log.sensors)
+        return fit_faces(self.plateaus.mean_w, self.weights, np.eye(cores), np.zeros(cores))
+
+    def without_echoes(self, faces: Faces, time_constants: Floats) -> Faces:
         inferred_w = self.bins.mean(self.track.raw_w) @ faces.unmixing + faces.shift_w
         echo_w = echoes_w(self.bins, inferred_w, self.possible_w(faces), faces.idle, time_constants)
-        power_w = power_w - echo_w @ np.linalg.inv(faces.unmixing)
+        power_w = self.plateaus.mean_w - echo_w @ np.linalg.inv(faces.unmixing)
         return fit_faces(power_w, self.weights, faces.unmixing, faces.shift_w)
 
     def possible_w(self, faces: Faces) -> Floats:
@@ -162,11 +190,6 @@ def _judged(log: Log, model: Model) -> Identification:
     is_cooling = np.asarray(faces.idle.all(axis=1))
     load_w = np.average(faces.power_w[~is_cooling].sum(axis=1), weights=weights[~is_cooling])
     error_share = evidence.model_error_w(model, faces, noise_w, weights) / load_w
-    if model.time_constants_s[-1] > np.ptp(log.time_s) / 2:
-        logging.getLogger("cosim").warning(
-            "the log is shorter than the chip takes to settle, so the ambient and the steady "
-            "resistances are extrapolated; the powers do not depend on them"
-        )
     model = _with_idle_split(
         replace(model, error_share=error_share, idle_spread_w=view.idle_spread_w(faces, model))
     )

@@ -10,6 +10,7 @@ from cosim.arrays import Bools, Floats, Ints
 from cosim.errors import InputError
 
 MAX_SENSORS = 128
+_SUSPECT_TOTAL_W = 1500.0
 SETTLED = 0  # in place of a count of steps: the row is a steady state with no known past
 
 
@@ -93,8 +94,10 @@ class Log:
         )
 
     def report_flaws(self) -> None:
-        """Name gaps and missing readings, and refuse a clock too uneven for a stepped model."""
+        """Name odd totals, gaps and missing readings, and refuse a clock that is too uneven."""
         notes = logging.getLogger("cosim")
+        if (self.total_w > _SUSPECT_TOTAL_W).mean() > 0.25:
+            notes.warning(f"the total reaches {np.nanmax(self.total_w):,.0f} W; check --power-unit")
         if (gaps := np.flatnonzero(self.steps > 1)).size:
             notes.warning(
                 f"gaps in time: {gaps.size}, the first after {self.time_s[gaps[0] - 1]:g} s; "

@@ -1,5 +1,6 @@
 """Fitting and estimating by any method."""
 
+import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -18,6 +19,7 @@ AnyModel: TypeAlias = Model | FirstOrderModel
 
 METHODS = ("simplex", "bpi", "bpiss", "dbscan", "dbscan-solved")
 _MOST_STEADY_STATES = 4000
+_SUSPECT_SLOWDOWN = 500  # times in ms taken as seconds make it 1,000
 
 
 def fit(log: Log, method: str = "simplex") -> AnyModel:
@@ -36,11 +38,14 @@ def estimate(model: AnyModel, log: Log, *, hindsight: bool = True) -> Estimate:
     log = log.of_sensors(model.sensors)
     log.report_flaws()
     ratio = log.step_s / model.step_s
+    rates = (
+        f"the log has a row every {log.step_s:.3g} s, but the model was fitted to one every "
+        f"{model.step_s:.3g} s"
+    )
     if ratio < 0.8 or (ratio > 1.25 and isinstance(model, FirstOrderModel)):
-        raise InputError(
-            f"the log has a row every {log.step_s:.3g} s, but the model was fitted to one every "
-            f"{model.step_s:.3g} s; fit it at the log's rate"
-        )
+        raise InputError(f"{rates}; fit it at the log's rate")
+    if ratio > _SUSPECT_SLOWDOWN:
+        logging.getLogger("cosim").warning(f"{rates}; check --time-unit")
     if isinstance(model, FirstOrderModel):
         return model.estimate_log(log)
     return estimate_log(model, log, hindsight=hindsight)

@@ -1,27 +1,24 @@
 """Following a log row by row: invert the model, reject spikes, and find plateaus of power."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from cosim.arrays import Bools, Floats, Ints, Records
+from cosim.arrays import Floats, Ints, Records
 from cosim.bpi.inverse import Inverse
 from cosim.bpi.log import SETTLED, Log
-from cosim.bpi.noise import Noise
 from cosim.jit import tight_kernel
 
 MEASURED, REPAIRED, GUESSED = range(3)  # how a row's readings were come by
 WINDOW_ROWS = 256  # how far back the start of a plateau can be placed
 _LONGEST_SPIKE_ROWS = 3
-_REPEAT_WEIGHT = 0.1
+_MEMORY_ROWS = 128  # of the evidence for slow errors
+_MOST_WANDER = 0.01  # of the mean core's power: a larger drift is the ambient's, and harmless
 
 _STATUS = np.dtype(
     [(name, np.int64) for name in ("row", "start", "count", "newest", "spike_rows")]
-    + [
-        (name, np.float64)
-        for name in ("total_w", "drift_k", "last_drift_k", "misfit_k2", "start_doubt_w")
-    ]
+    + [(name, np.float64) for name in ("total_w", "drift_k", "last_drift_k", "slow_drift_k")]
+    + [(name, np.float64) for name in ("misfit_k2", "wander_k2", "breach_w2", "start_doubt_w")]
 )
 _ROW = np.dtype(
     [(name, np.int64) for name in ("start", "count", "source")]
@@ -53,17 +50,6 @@ class Track(NamedTuple):
     rows: Records
 
 
-@dataclass(frozen=True)
-class Plateaus:
-    """Stretches of constant power, as hindsight places them."""
-
-    starts: Ints
-    of_row: Ints
-    counts: Floats  # rows that entered the mean
-    mean_w: Floats
-    drift_k: Floats
-
-
 def at_rest(inverse: Inverse) -> State:
     cores = len(inverse.offset_c)
     mean_w, base_w, seen, expected, found = np.zeros((5, cores + 1))
@@ -90,28 +76,6 @@ def track_log(inverse: Inverse, log: Log) -> Track:
     track = empty_track(*log.temperature_c.shape)
     follow(inverse, at_rest(inverse), log.temperature_c, log.total_w, log.steps, track)
     return track
-
-
-def plateaus_of(track: Track, noise: Noise) -> Plateaus:
-    is_start: Bools = np.zeros(len(track.rows), np.bool_)
-    is_start[track.rows["start"]] = True
-    starts = np.flatnonzero(is_start)
-    of_row = np.cumsum(is_start) - 1
-    usable = track.rows["source"] != GUESSED
-    counts = np.add.reduceat(usable, starts, dtype=np.float64)
-    weights = usable | (counts == 0)[of_row]  # a plateau of guesses keeps them
-    if noise.rounding_k > noise.sensor_k / 2:
-        # Rounded readings that stay put repeat their error; the rows around a flip tell more.
-        flips = np.diff(track.rise_k, axis=0).any(axis=1)
-        weights = weights * (_REPEAT_WEIGHT + np.append(flips, 1) + np.append(1, flips))
-    weights = weights / np.add.reduceat(weights, starts, dtype=np.float64)[of_row]
-    return Plateaus(
-        starts,
-        of_row,
-        counts,
-        np.add.reduceat(track.raw_w * weights[:, None], starts),
-        np.add.reduceat(track.rows["drift_k"] * weights, starts),
-    )
 
 
 @tight_kernel
@@ -160,11 +124,19 @@ def follow(
                 state.mean_w[i] = found[i]
         else:
             _extend_plateau(inverse, state, meter_w)
+            result.doubt_w = np.sqrt(result.doubt_w**2 + _slow_error_w2(inverse, state, meter_w))
         result.start, result.count = status.start, status.count
         for i in range(cores):
             track.raw_w[row, i], track.mean_w[row, i] = found[i], state.mean_w[i]
             track.rise_k[row, i] = state.rise_k[i]
         status.row += 1
+
+
+@tight_kernel
+def sensed_w2(inverse: Inverse, core: int, count: float) -> float:
+    """The variance that sensor noise leaves in a core's mean power over `count` rows."""
+    rows = min(max(count, 1), WINDOW_ROWS)
+    return float((inverse.white_w2[core] + inverse.edge_w2[core] / rows) / rows)
 
 
 @tight_kernel
@@ -213,6 +185,30 @@ def _follow_drift(inverse: Inverse, state: State, source: int, meter_w: float) -
     status.last_drift_k = state.found[cores]
     misfit_k2 = max(status.misfit_k2 - 3 * noise_k2, jump_k**2 - 16 * noise_k2, 0.0)
     return float(inverse.w_per_k * np.sqrt(cores * misfit_k2))
+
+
+@tight_kernel
+def _slow_error_w2(inverse: Inverse, state: State, meter_w: float) -> float:
+    """The variance of errors that build up over many rows, as when loads outlast the fitted ones.
+
+    They show as a drift that wanders, and as powers below idle that noise does not explain.
+    """
+    status, cores = state.status[0], len(state.rise_k)
+    wander_k = status.drift_k - status.slow_drift_k
+    status.slow_drift_k += wander_k / _MEMORY_ROWS
+    status.wander_k2 += (wander_k**2 - status.wander_k2) / _MEMORY_ROWS + 1e-30
+    noise_k2 = inverse.drift_noise_k2 + (inverse.solve[cores, cores] * meter_w) ** 2
+    wander_w2 = cores * inverse.w_per_k**2 * max(status.wander_k2 - noise_k2, 0.0)
+    wander_w2 = min(wander_w2, (_MOST_WANDER * state.mean_w[cores] / cores) ** 2)
+
+    breach_w2 = 0.0
+    for i in range(cores):
+        noise_w2 = inverse.floor_w2[i] + sensed_w2(inverse, i, status.count)
+        noise_w2 += (inverse.solve[cores, i] * meter_w) ** 2 / status.count
+        breach_w2 = max(breach_w2, min(state.mean_w[i], 0.0) ** 2 - 9 * noise_w2)
+    remembered_w2 = min(breach_w2, 30 * status.breach_w2 + inverse.floor_w2[0])  # not a spike's
+    status.breach_w2 += (remembered_w2 - status.breach_w2) / _MEMORY_ROWS + 1e-30
+    return float(max(wander_w2, breach_w2, status.breach_w2))
 
 
 @tight_kernel
@@ -280,7 +276,7 @@ def _restart(inverse: Inverse, state: State, is_settled: bool) -> None:
             for m in range(len(inverse.poles)):
                 state.filtered_w[m * cores + i] = settled[i]
         found[cores] = settled[cores]
-    status.drift_k = found[cores]
+    status.drift_k = status.slow_drift_k = found[cores]
 
 
 @tight_kernel

@@ -116,6 +116,8 @@ def _read(source: Source, reading: logs.Reading) -> Log:
     if authors.is_authors_layout(path):
         read = authors.read_training if path.is_dir() else authors.read_evaluation
         return read(path, reading.step_s)
+    if any(path.glob("sim.cfg*")):
+        raise InputError("a recording is no log; replay it with `cosim run --out` first", path)
     if path.is_dir() or path.name == "epochs.parquet":
         from cosim_replay.result import load_result
 
@@ -142,10 +144,13 @@ def _log_of_run(result: Result, reading: logs.Reading, path: Path) -> Log:
         )
 
     power_w = {name: per_part("power_w", name).sum(axis=1) for name in parts}
-    return Log(
+    log = Log(
         np.asarray(result.read_epochs(["time_s"]), float)[:, 0],
         np.sum(list(power_w.values()), axis=0),
         np.column_stack([per_part("temperature_c", name).max(axis=1) for name in sensors]),
         tuple(sensors),
         np.column_stack([power_w[name] for name in sensors]),
     )
+    # A run that ends within an epoch is charged only until then, so that row lies below idle.
+    epoch_s = 1e-3 * result.summary.epoch_ms
+    return log[:-1] if len(log) > 1 and log.time_s[-1] < (len(log) - 1e-3) * epoch_s else log

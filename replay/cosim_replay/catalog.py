@@ -9,7 +9,7 @@ from cosim.platform import Platform
 from cosim.platforms import named_platform
 from cosim.recording import Recording
 from cosim.workload.program import Task, Workload
-from cosim_replay.specs import parse_specs, typed_value
+from cosim_replay.specs import parse_specs, typed_values
 from trace_samples.workloads import BUNDLES, FOLDER
 
 _SYNTHETIC = {
@@ -17,8 +17,9 @@ _SYNTHETIC = {
     "synthetic-barriers": "generated: uneven threads with barriers and serial parts",
     "synthetic-dnn": "generated: layers like those of DNN inference",
     "synthetic-mix": "generated: those three kinds side by side",
+    "synthetic-schedule": "generated: the loads of `cosim bpi schedule`",
 }
-_SYNTHETIC_PARAMETERS = {"seed": int, "ms": float, "threads": int, "tasks": int}
+_SEED_AND_LENGTH = {"seed": int, "ms": float}
 
 
 def workload_summaries() -> dict[str, str]:
@@ -51,13 +52,15 @@ def load_workload(
 
         recording = read_recording(path, floorplans)
         return workload_from_recording(recording), recording
+    if path.is_file() and path.suffix != ".parquet" and any(path.parent.glob("sim.cfg*")):
+        raise InputError(f"a recording is a whole folder; name {path.parent}", path)
     if source and path.exists():
         from cosim_adapters.workload_file import read_workload
 
         return read_workload(path), None
     if path.suffix or len(path.parts) > 1:
         raise InputError("there is no such file or folder", path)
-    raise SettingError(unknown_name("workload", source, workload_summaries()))
+    raise SettingError(unknown_name("workload", source, [*workload_summaries(), "a path"]))
 
 
 @cache
@@ -76,15 +79,15 @@ def _bundled(name: str) -> Workload:
 
 
 def _synthetic(source: str, platform: Platform) -> Workload:
+    from cosim.bpi.schedule_workload import schedule_workload
     from cosim.workload.synthetic import synthetic_workload
 
     (name, parameters), *others = parse_specs(source)
     if others:
         raise SettingError(f"cannot read '{source}'; give several workloads as separate arguments")
-    values = {}
-    for key, text in parameters.items():
-        if key not in _SYNTHETIC_PARAMETERS:
-            raise SettingError(unknown_name(f"parameter of {name}", key, _SYNTHETIC_PARAMETERS))
-        values[key] = typed_value(key, text, _SYNTHETIC_PARAMETERS[key])
-    workload = synthetic_workload(name.removeprefix("synthetic-"), platform, **values)
+    if (kind := name.removeprefix("synthetic-")) == "schedule":
+        workload = schedule_workload(platform, **typed_values(parameters, _SEED_AND_LENGTH))
+    else:
+        types = _SEED_AND_LENGTH | {"threads": int, "tasks": int}
+        workload = synthetic_workload(kind, platform, **typed_values(parameters, types))
     return replace(workload, name=source)

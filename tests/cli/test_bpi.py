@@ -1,5 +1,6 @@
 import gzip
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -95,3 +96,25 @@ def test_boards_that_cannot_be_identified_are_refused(shared):
             power_column="A15 Power(W)",
             sensors=["CPU(4) Temperature(C)"],
         )
+
+
+def test_the_schedule_identifies_a_replayed_chip_whose_rests_are_few():
+    # At half the clock the tasks run into the rests.
+    log = bpi.read_log(run("synthetic-schedule:ms=100,seed=1", "fixed:ghz=2", platform="3dmem"))
+    assert bpi.score(bpi.estimate(bpi.fit(log), log), log.true_w).total_percent < 2
+
+
+def test_sigma_covers_a_chip_that_idles_at_another_voltage():
+    model = bpi.fit(run("synthetic-schedule:ms=100", "fixed", platform="3dmem"))
+    log = bpi.read_log(run("mix", "ondemand", platform="3dmem"))
+    assert log.total_w.min() < 0.6 * model.idle_w.sum()
+    assert bpi.score(bpi.estimate(model, log), log.true_w).within_two_sigma_percent > 90
+
+
+def test_likely_slips_are_named(log, data, caplog):
+    read = bpi.read_log(log)
+    bpi.estimate(bpi.fit(read), replace(read, time_s=1e3 * read.time_s))
+    bpi.fit(replace(read, total_w=1e3 * read.total_w))
+    assert "--time-unit" in caplog.text and "--power-unit" in caplog.text
+    with pytest.raises(InputError, match="replay it"):
+        bpi.fit(data / "mix-live")

@@ -116,3 +116,12 @@ def test_streaming_equals_the_causal_batch_and_keeps_the_total(chip, unseen, met
     np.testing.assert_allclose(batch.power_w.sum(axis=1), unseen.total_w, atol=1e-6)
     assert batch.power_w.min() >= 0
     assert score(batch, unseen.true_w).within_two_sigma_percent > 80
+
+
+@pytest.mark.parametrize("hindsight", [True, False])
+def test_sigma_covers_clean_loads_that_outlast_the_fitted_ones(chip, hindsight):
+    model = fit(chip.log(15 * calibration_schedule(4, 20).sampled(1.0), step_s=0.01))
+    test = chip.log(chip.loads(7, points=20, hold=200, busy=1, rest=0), step_s=0.01)
+    found = estimate(model, test, hindsight=hindsight)
+    assert score(found, test.true_w).within_two_sigma_percent > 90
+    assert found.sigma_w.mean() < 0.02 * test.true_w.mean()
