@@ -1,14 +1,10 @@
 """Estimated power over time, against the truth where that is known."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from cosim.bpi.log import Log
 from cosim.bpi.model import Estimate
-from cosim.errors import OutputError
-from cosim_adapters.files import write_atomically
 
 _MOST_CORES = 8
 _CHANGES_SHOWN = 30
@@ -60,10 +56,3 @@ def plot_estimate(estimate: Estimate, log: Log) -> Figure:
     handles, labels = axes[0, 0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside upper center", ncols=3, frameon=False, title=cut)
     return figure
-
-
-def save_plot(estimate: Estimate, log: Log, path: Path, *, overwrite: bool = False) -> None:
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise OutputError(f"cannot write {path}: a plot's name must end in .png, .svg or .pdf")
-    with write_atomically(path, overwrite=overwrite) as draft:
-        plot_estimate(estimate, log).savefig(draft)

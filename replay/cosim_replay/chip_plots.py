@@ -6,7 +6,7 @@ from matplotlib.patches import Patch
 
 from cosim.platform import Platform
 from cosim.thermal.stack import Stack
-from cosim_replay.dies import Die, dies_of, draw_die, kind_of
+from cosim_replay.dies import Die, dies_of, draw_die, kind_of, name_blocks
 
 _COLOURS = {
     "cores": "#f0a868",
@@ -19,8 +19,6 @@ _COLOURS = {
     "package": "#d9c3a5",
 }
 _PANEL_IN = 4.0
-_LETTER_WIDTH = 0.65  # of the font's size
-_READABLE_PT = 4.0
 
 
 def plot_floorplan(platform: Platform) -> Figure:
@@ -36,7 +34,7 @@ def plot_floorplan(platform: Platform) -> Figure:
     for stack, ax in zip(platform.stacks, axes, strict=False):
         kinds |= _draw_section(stack, ax)
     for die, ax, width in zip(dies, axes[sections:], widths[sections:], strict=True):
-        _draw_plan(die, ax, min(width / die.width_m, 1 / die.height_m) * _PANEL_IN * 72)
+        _draw_plan(die, ax, min(width / die.width_m, 1 / die.height_m) * _PANEL_IN)
     handles = [Patch(color=colour, label=k) for k, colour in _COLOURS.items() if k in kinds]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
     figure.suptitle(platform.name, parse_math=False)
@@ -73,20 +71,8 @@ def _draw_section(stack: Stack, ax: Axes) -> set[str]:
     return kinds
 
 
-def _draw_plan(die: Die, ax: Axes, points_per_m: float) -> None:
+def _draw_plan(die: Die, ax: Axes, inches_per_m: float) -> None:
     colours = [_COLOURS[kind_of(block.name)] for block in die.blocks]
     draw_die(die, ax, facecolors=colours, edgecolors="white", linewidths=0.6)
-    for block in die.blocks:
-        across_m = block.width_m / (_LETTER_WIDTH * len(block.name) + 1)
-        if (size_pt := points_per_m * min(across_m, block.height_m / 1.5)) >= _READABLE_PT:
-            ax.text(
-                500 * (block.left_m + block.right_m),
-                500 * (block.bottom_m + block.top_m),
-                block.name,
-                size=min(size_pt, 9),
-                ha="center",
-                va="center",
-                parse_math=False,
-                in_layout=False,
-            )
+    name_blocks(die, ax, inches_per_m)
     ax.set(title=f"{die.label}, from above", xlabel="mm")

@@ -20,6 +20,8 @@ _KINDS = {
     "logic": re.compile(r"LC_\d+", re.IGNORECASE),
     "filler": re.compile(r"X\d", re.IGNORECASE),
 }
+_LETTER_WIDTH = 0.65  # of the font's size
+_READABLE_PT = 4.0
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,19 @@ def draw_die(die: Die, ax: Axes, **style: Any) -> PolyCollection:
     ax.add_collection(rectangles, autolim=False)
     ax.set(xlim=(0, 1e3 * die.width_m), ylim=(0, 1e3 * die.height_m), aspect="equal")
     return rectangles
+
+
+def name_blocks(die: Die, ax: Axes, inches_per_m: float, **style: Any) -> None:
+    """Write each block's name on it, where that fits in readable letters."""
+    style |= {"ha": "center", "va": "center", "parse_math": False, "in_layout": False}
+    for block in die.blocks:
+        across_m = block.width_m / (_LETTER_WIDTH * len(block.name) + 1)
+        if (size_pt := 72 * inches_per_m * min(across_m, block.height_m / 1.5)) >= _READABLE_PT:
+            ax.text(*centre_mm(block), block.name, size=min(size_pt, 9), **style)
+
+
+def centre_mm(block: Block) -> tuple[float, float]:
+    return 500 * (block.left_m + block.right_m), 500 * (block.bottom_m + block.top_m)
 
 
 def _corners_m(block: Block) -> list[tuple[float, float]]:

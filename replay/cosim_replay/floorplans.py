@@ -9,11 +9,10 @@ from typing import Any
 from cosim.design import Design
 from cosim.platform import Platform
 from cosim_adapters.chip_file import CHIP_FILE, write_design
-from cosim_adapters.files import write_atomically
 from cosim_adapters.result_files import result_folder
+from cosim_replay.pictures import PICTURES, save_picture
 from cosim_replay.platforms import load_design
 
-PICTURES = (".png", ".pdf", ".svg")
 _OURS = (CHIP_FILE, "chip.png", "chip.subcore.flp", "comet/*.cfg")
 _THERMAL_FILES = tuple(
     f"{folder}/{stack}{ending}"
@@ -38,23 +37,24 @@ def floorplan(
     platform = design.build()
     if out is None:
         return platform
+    from cosim_replay.chip_plots import plot_floorplan
+
     path = Path(out)
     if path.suffix.lower() == ".toml":
         write_design(design, path, overwrite=overwrite)
     elif path.suffix.lower() in PICTURES:
-        with write_atomically(path, overwrite=overwrite) as draft:
-            _write_picture(platform, draft)
+        save_picture(plot_floorplan(platform), path, overwrite=overwrite)
     else:
         with result_folder(path, overwrite=overwrite, ours=_OURS + _THERMAL_FILES) as folder:
-            _write_all(design, platform, folder)
+            _write_files(design, platform, folder)
+            plot_floorplan(platform).savefig(folder / "chip.png")
     return platform
 
 
-def _write_all(design: Design, platform: Platform, folder: Path) -> None:
+def _write_files(design: Design, platform: Platform, folder: Path) -> None:
     from cosim_adapters import chip_export
 
     write_design(replace(design, name=platform.name), folder / CHIP_FILE)
-    _write_picture(platform, folder / "chip.png")
     chip_export.write_hotspot_files(platform, folder / "hotspot")
     chip_export.write_comet_files(design, platform, folder / "comet")
     if not chip_export.comet_has_leakage_for(design):
@@ -62,9 +62,3 @@ def _write_all(design: Design, platform: Platform, folder: Path) -> None:
             "note: CoMeT assigns leakage by position in its stock stacks, so it needs changes"
             " to simulate this chip rightly; cosim and HotSpot do not"
         )
-
-
-def _write_picture(platform: Platform, path: Path) -> None:
-    from cosim_replay.chip_plots import plot_floorplan
-
-    plot_floorplan(platform).savefig(path)

@@ -241,3 +241,14 @@ def test_public_traces_and_folders_give_their_peaks(shared):
     ):
         (run,) = report(source).timelines
         assert frames_of(run, 7).range_c[1] == read_trace(source / trace)[1].max()
+
+
+def test_hotspots_outputs_are_told_by_their_content(tmp_path):
+    (tmp_path / "out.transient").write_text("left\tright\n330.15\t340.15\n")
+    shown = report(tmp_path / "out.transient", tmp_path / "map.png")
+    assert shown.table["peak_c"][0] == pytest.approx(67)
+    assert Image.open(tmp_path / "map.png").format == "PNG"
+    for text in ("left\t330.15\nright\t340.15\n", "Layer 0:\n0\t330.15\n"):
+        (tmp_path / "out.steady").write_text(text)
+        with pytest.raises(InputError, match="--plot"):
+            report(tmp_path / "out.steady")

@@ -43,9 +43,9 @@ def _log_options(
     sensors: Annotated[
         list[str] | None, Option("--sensor", help="A column or a pattern such as C_*; repeatable.")
     ] = None,
-    time_column: str = "time_s",
+    time_column: Annotated[str, Option(help="The column of times.")] = "time_s",
     time_unit: Annotated[str, Option(help="s, ms, us or ns.")] = "s",
-    power_column: str = "total_power_w",
+    power_column: Annotated[str, Option(help="The column of total power.")] = "total_power_w",
     power_unit: Annotated[str, Option(help="w, mw or uw.")] = "w",
     power: Annotated[
         Path | None, Option(help="For a HotSpot trace: its power trace, or a column of totals.")
@@ -84,7 +84,8 @@ def fit(
     if as_json:
         print_json(facts)
         return
-    print(f"{model.method} model of {len(model.sensors)} cores from {len(log):,} rows: {out}\n")
+    rows = f"{len(log):,} rows of {log.step_s:.3g} s"
+    print(f"{model.method} model of {len(model.sensors)} cores from {rows}: {out}\n")
     print(f"Ambient {model.ambient_c:.2f} °C, idle power {model.idle_w.sum():.3f} W")
     if "time_constants_s" in facts:
         print("Time constants, s:", ", ".join(f"{s:.3g}" for s in facts["time_constants_s"][1:]))
@@ -187,9 +188,10 @@ def _compare(
         facts["score"] = asdict(bpi.score(found, log.true_w))
         plot = plot or out.with_name(f"{out.name}.png")
     if plot:
-        from cosim_replay.bpi_plot import save_plot
+        from cosim_replay.bpi_plot import plot_estimate
+        from cosim_replay.pictures import save_picture
 
-        save_plot(found, log, plot, overwrite=overwrite)
+        save_picture(plot_estimate(found, log), plot, overwrite=overwrite)
         facts["plot"] = str(plot)
     return facts
 

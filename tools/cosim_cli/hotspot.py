@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from cosim.errors import SettingError
 
@@ -25,25 +26,52 @@ Usage: cosim hotspot [--match PROGRAM] -p POWER (-f FLOORPLAN | -grid_layer_file
   -steady_file FILE           write the steady state of the mean power
   -grid_steady_file FILE      the same for every cell; -grid_transient_file for every row
   -d FILE                     write every option with its value
+  --plot FILE                 draw the steady state of the dies: .png, .svg or .pdf
+  --layer N                   draw this layer instead, numbered as in the grid file; repeatable
 
 With no file to write, it prints the steady state. docs/hotspot.md lists all options.
 """
+_OWN_OPTIONS = {
+    "match": "hotspot7, hotspot7-superlu or comet",
+    "plot": "the name of a picture",
+    "layer": "a number",
+}
 
 
 def hotspot(arguments: Sequence[str]) -> None:
     if not arguments or {"--help", "-h", "-help"} & set(arguments):
         print(USAGE, end="", file=sys.stdout if arguments else sys.stderr)
         sys.exit(0 if arguments else 2)
-    flags, match, words = [], None, iter(arguments)
-    for word in words:
-        name, equals, value = word.partition("=")
-        if name.lower() not in ("--match", "-match"):
-            flags.append(word)
-        elif not (match := (value if equals else next(words, "")).lower()):
-            raise SettingError("--match needs a value: hotspot7, hotspot7-superlu or comet")
+    flags, own = _own_options(arguments)
+    match = own["match"][-1].lower() if own["match"] else None
+    if own["layer"] and not (own["plot"] and all(word.isdecimal() for word in own["layer"])):
+        raise SettingError("--layer takes a layer's number, from 0, and needs --plot")
 
     # Starting threads costs more than they gain here, and scripts run many copies at once.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from cosim_replay.hotspot import hotspot as simulate
 
-    simulate(flags, match, sys.stdout)
+    if not own["plot"]:
+        simulate(flags, match, sys.stdout)
+        return
+    from cosim_replay.layer_plots import plot_layers
+    from cosim_replay.pictures import check_picture_name, save_picture
+
+    check_picture_name(picture := Path(own["plot"][-1]))
+    figure = plot_layers(simulate(flags, match).steady, list(map(int, own["layer"])))
+    save_picture(figure, picture, overwrite=True)
+
+
+def _own_options(arguments: Sequence[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """HotSpot's flags, and the values of the options that it lacks."""
+    flags, words = [], iter(arguments)
+    own: dict[str, list[str]] = {name: [] for name in _OWN_OPTIONS}
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if not flag.startswith("-") or (name := flag.lower().lstrip("-")) not in own:
+            flags.append(word)
+        elif value := value if equals else next(words, ""):
+            own[name].append(value)
+        else:
+            raise SettingError(f"--{name} needs a value: {_OWN_OPTIONS[name]}")
+    return flags, own

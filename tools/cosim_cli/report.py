@@ -18,7 +18,10 @@ def report(
         ),
     ],
     out: Annotated[
-        Path, Option(help="A page (.html), figures (.pdf), an animation (.gif, .mp4) or a .csv.")
+        Path,
+        Option(
+            help="A page (.html), figures (.pdf), one (.png, .svg), a film (.gif, .mp4) or .csv."
+        ),
     ],
     point: Annotated[
         list[int] | None, Option(help="A point of a sweep to show in detail; repeatable.")

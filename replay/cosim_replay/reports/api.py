@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 
-_ENDINGS = (".html", ".htm", ".pdf", ".gif", ".mp4", ".csv")
+_ENDINGS = (".html", ".htm", ".pdf", ".png", ".svg", ".gif", ".mp4", ".csv")
 
 
 def report(
@@ -42,9 +42,9 @@ def report(
 ) -> Report:
     """The report on a run, a comparison, a sweep, or another tool's result folder or trace.
 
-    The ending of `out` chooses a page (.html), the figures (.pdf), an animation (.gif, .mp4) or
-    the table (.csv). `points` are those of a sweep to show in detail. The other options tell
-    what another tool's files do not: the chip, the time between rows, and a limit to draw.
+    The ending of `out` chooses a page (.html), the figures (.pdf), the main one (.png, .svg), an
+    animation (.gif, .mp4) or the table (.csv). `points` are those of a sweep to show in detail.
+    The other options tell what another tool's files lack: the chip, the time between rows, a limit.
     """
     if out is not None and Path(out).suffix.lower() not in _ENDINGS:
         raise SettingError(f"cannot tell what to write to {out}; end it in {', '.join(_ENDINGS)}")
@@ -102,7 +102,7 @@ def _imported(
 ) -> Report:
     from cosim_adapters.sniper.folder import read_recording
     from cosim_replay.platforms import load_platform
-    from cosim_replay.reports import imported
+    from cosim_replay.reports import imported, layouts
 
     plans = Path(floorplans) if floorplans else None
     if path.is_dir() and any(path.glob("sim.cfg*")) and not platform:
@@ -112,7 +112,7 @@ def _imported(
         refuse_options("a trace with --platform", {"floorplans": plans})
         dies = dies_of(load_platform(platform).stacks)
     else:
-        dies = imported.read_dies(plans) if plans else ()
+        dies = layouts.read_dies(plans) if plans else ()
     trace = imported.find_trace(path) if path.is_dir() else path
     return imported.trace_report(trace, dies, epoch_ms, limit_c)
 
@@ -131,6 +131,8 @@ def _write(loaded: Report, path: Path) -> None:
             with rc_context({"pdf.fonttype": 42}), PdfPages(path) as pages:
                 for figure in loaded.figures().values():
                     pages.savefig(figure)
+        case ".png" | ".svg":
+            loaded.main_figure().savefig(path)
         case ".gif":
             write_gif(loaded.timeline(), path)
         case ".mp4":

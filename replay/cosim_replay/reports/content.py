@@ -52,6 +52,12 @@ class Report:
             figures["peaks"].legend(loc="outside right upper", frameon=False, fontsize=9)
         return figures
 
+    def main_figure(self) -> Figure:
+        """The trade-offs among several runs, or the hottest moment of one."""
+        if self.kind in ("comparison", "sweep") and self.table["energy_j"].notna().any():
+            return charts.plot_trade_offs(self.table)
+        return heat_maps.plot_heat_map(self.timeline())
+
     def animation(self, run: int = 0, frames: int = 100) -> FuncAnimation:
         """The heat maps of one of `timelines`."""
         return heat_maps.animate_heat_map(self.timeline(run), frames)

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from cosim.errors import SettingError
-from cosim_replay.dies import draw_die
+from cosim_replay.dies import centre_mm, draw_die
 from cosim_replay.plots import plain_text
 from cosim_replay.reports import frames as framing
 from cosim_replay.reports.frames import Frames, frames_of
@@ -111,9 +111,7 @@ def _layers(run: Timeline, frames: Frames) -> tuple[Figure, Callable[[int], list
         ax.set_axis_off()
         ax.set_title(die.label, size=9, y=1, pad=3)
         blocks = draw_die(die, ax, cmap=COLOURS, norm=scale, edgecolors="white", linewidths=0.3)
-        centres_mm = 500 * np.array(
-            [(b.left_m + b.right_m, b.bottom_m + b.top_m) for b in die.blocks]
-        )
+        centres_mm = np.array(list(map(centre_mm, die.blocks)))
         (dots,) = ax.plot([], [], "o", markersize=3, mfc="white", mec="black", mew=0.5)
         panels.append((blocks, dots, centres_mm))
     bar = figure.add_axes((right + 0.2 / width_in, 0.05, 0.15 / width_in, top - 0.05))

@@ -1,7 +1,7 @@
 """Reports on what CoMeT, HotSniper and HotSpot wrote: result folders and temperature traces."""
 
+import re
 from collections.abc import Mapping, Sequence
-from math import ceil, sqrt
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +11,17 @@ import pandas as pd
 from cosim.arrays import Floats
 from cosim.errors import InputError
 from cosim.recording import Recording
-from cosim.thermal.stack import Block, Layer
 from cosim_adapters.exchange import formats
 from cosim_adapters.exchange.series import mark_repeats
-from cosim_adapters.hotspot.floorplans import at_origin, read_floorplan
-from cosim_adapters.hotspot.layers import read_layers
-from cosim_adapters.hotspot.options import Options
 from cosim_replay.conversion.files import File
 from cosim_replay.conversion.traces import read_series, timed
-from cosim_replay.dies import Die, dies_in, dies_of, kind_of
+from cosim_replay.dies import Die, dies_of, kind_of
 from cosim_replay.reports.content import Report
+from cosim_replay.reports.layouts import schematic
 from cosim_replay.timeline import Timeline
 
 _TRACES = ("combined_temperature.trace*", "PeriodicThermal.log*", "full_temperature_*", "*.ttrace*")
-_BANKS_PER_LAYER = 16  # of CoMeT's stock stacks
+_HOTSPOT_FIELD = re.compile(r"\s*(Layer \d+:|t = [\d.]+|\S+[ \t]+\d+\.\d+)\s*\n")
 _TOOLS = {"comet": "CoMeT", "hotsniper": "HotSniper", "sniper": "Sniper"}
 
 
@@ -62,7 +59,7 @@ def trace_report(
     path: Path, dies: Sequence[Die], epoch_ms: float | None, limit_c: float | None
 ) -> Report:
     """Blocks that `dies` lack are drawn as squares."""
-    origin = File(path, formats.source_format(path))
+    origin = File(path, _format_of(path))
     named = formats.quantity_in_name(path)
     series = read_series(origin, None, named or "temperature")
     if series.quantity != "temperature":
@@ -83,7 +80,21 @@ def trace_report(
         notes.append("The layout is schematic; --platform or --floorplans gives the real one.")
     columns = {"time_s": np.asarray(series.time_s)} | _temperatures(names, series.values)
     facts = {"makespan_s": columns["time_s"][-1]}
-    return _report(path.name, (*dies, *_schematic(unplaced)), columns, facts, notes, limit_c)
+    return _report(path.name, (*dies, *schematic(unplaced)), columns, facts, notes, limit_c)
+
+
+def _format_of(path: Path) -> str:
+    """HotSpot's scripts name their traces as they like."""
+    if _HOTSPOT_FIELD.match(formats.head_of(path)):
+        raise InputError(
+            "it holds a steady state or a grid, and is no trace of blocks; to draw its layers,"
+            " add --plot FILE.png to the `cosim hotspot` command",
+            path,
+        )
+    try:
+        return formats.source_format(path)
+    except InputError:
+        return "hotspot"
 
 
 def find_trace(folder: Path) -> Path:
@@ -93,18 +104,6 @@ def find_trace(folder: Path) -> Path:
                 raise InputError(f"it holds several traces; name one, such as {found[0]}", folder)
             return found[0]
     raise InputError("it holds no result of cosim, CoMeT or HotSniper, and no trace", folder)
-
-
-def read_dies(path: Path) -> tuple[Die, ...]:
-    """From a floorplan, a layer file, or the layer files or else floorplans in a folder."""
-    if path.is_dir():
-        files = sorted(path.glob("*.lcf")) or sorted(path.glob("*.flp"))
-        if not files:
-            raise InputError("it holds no .lcf or .flp file", path)
-        return tuple(die for file in files for die in read_dies(file))
-    if formats.suffix_of(path) == ".lcf":
-        return dies_in([read_layers(path, {}, Options())])
-    return dies_in([[Layer(at_origin(read_floorplan(path))[0], 1.0, dissipates=True)]])
 
 
 def _report(
@@ -159,24 +158,3 @@ def _energy_j(recording: Recording, total_w: Floats) -> dict[str, float]:
 
 def _is_filler(name: str) -> bool:
     return kind_of(name.partition("#")[0]) == "filler"
-
-
-def _schematic(names: Sequence[str]) -> tuple[Die, ...]:
-    """Each kind of block in rows from the bottom left, and banks in layers as CoMeT has them."""
-    groups: list[Sequence[str]] = []
-    for kind in ("logic", "banks", "cores", "other"):
-        own = [name for name in names if kind_of(name) == kind]
-        layered = kind == "banks" and len(own) % _BANKS_PER_LAYER == 0
-        each = _BANKS_PER_LAYER if layered else max(len(own), 1)
-        groups += [own[first : first + each] for first in range(0, len(own), each)]
-
-    def layer(group: Sequence[str]) -> Layer:
-        across = ceil(sqrt(len(group)))
-        side_m = 0.01 / across
-        blocks = (
-            Block(name, index % across * side_m, index // across * side_m, side_m, side_m)
-            for index, name in enumerate(group)
-        )
-        return Layer(tuple(blocks), 1.0, dissipates=True)
-
-    return dies_in([[layer(group)] for group in groups])
