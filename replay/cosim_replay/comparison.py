@@ -71,16 +71,20 @@ def compare(
     progress: Progress | None = None,
     **options: Any,
 ) -> Comparison:
-    """Run each manager, or a default set. `options` are as for `run`, but the start is warm.
+    """Run each manager. `options` are as for `run`, but the start is warm.
 
+    The name "defaults" stands for the set that runs if none is given.
     `out` gets the rows, and a folder per manager as `run` writes it.
     """
     if comet_traces and out is None:
         raise SettingError("CoMeT's traces need a folder to go to; pass --out")
     options["start"] = options.get("start") or "warm"
     experiment = prepare(workload, Options(**options))
-    managers = [managers] if isinstance(managers, str) else managers or default_managers(experiment)
-    resolved = [resolve_manager(manager, experiment) for manager in managers]
+    resolved = [
+        resolve_manager(manager, experiment)
+        for asked in ([managers] if isinstance(managers, str) else managers or ["defaults"])
+        for manager in (default_managers(experiment) if asked == "defaults" else [asked])
+    ]
     if out is not None:
         from cosim_adapters.result_files import result_folder
 

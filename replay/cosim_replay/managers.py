@@ -4,6 +4,7 @@ import inspect
 import logging
 import re
 import runpy
+import sys
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from pathlib import Path
@@ -39,7 +40,11 @@ def resolve_manager(manager: str | Manager, experiment: Experiment) -> NamedMana
 
 def build_manager(text: str, experiment: Experiment) -> Manager:
     """The manager that `NAME[:key=value,...]` describes; join several with `+`."""
-    managers = [_build(spec, experiment) for spec in parse_specs(text)]
+    try:
+        specs = parse_specs(text)
+    except SettingError as fault:
+        raise SettingError(f"{fault}, or FILE.py:Class; join several with +") from None
+    managers = [_build(spec, experiment) for spec in specs]
     return managers[0] if len(managers) == 1 else Combined(*managers)
 
 
@@ -97,13 +102,16 @@ def _find(name: str) -> Callable[..., object]:
         return cast(Callable[..., object], resolve_name(MANAGERS[key].factory))
     plugins = plugin_managers()
     if name not in plugins:
-        raise ManagerError(unknown_name("manager", name, [*MANAGERS, *plugins]))
+        raise ManagerError(unknown_name("manager", name, [*MANAGERS, *plugins, "FILE.py:Class"]))
     return cast(Callable[..., object], resolve_name(plugins[name]))
 
 
 def _find_in_file(path: Path, name: str | None) -> Callable[..., object]:
     if not path.is_file():
         raise ManagerError(f"there is no file {path}")
+    # Like a script, it may import its neighbours. Last on the path, they hide no library.
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
     defined = runpy.run_path(str(path), run_name=f"cosim_manager_{path.stem}")
     own = [key for key, value in defined.items() if inspect.isclass(value)]
     own = [key for key in own if defined[key].__module__ == defined["__name__"]]

@@ -17,6 +17,7 @@ SUMMARY_KEYS = {
 OWN_MANAGER = """\
 import numpy as np
 from cosim_replay import Decision, Manager
+from neighbour import TOP_GHZ
 
 class Cautious(Manager):
     def __init__(self, slow_ghz=1.0):
@@ -24,7 +25,7 @@ class Cautious(Manager):
 
     def decide(self, seen):
         print("thinking")
-        return Decision(frequency_ghz=np.where(seen.peak_c > 0, self.slow_ghz, 4.0))
+        return Decision(frequency_ghz=np.where(seen.peak_c > 0, self.slow_ghz, TOP_GHZ))
 """
 
 
@@ -47,6 +48,7 @@ def test_written_settings_repeat_the_run(cosim, tmp_path):
 
 def test_compare_takes_a_manager_from_a_file(cosim, tmp_path):
     (tmp_path / "mine.py").write_text(OWN_MANAGER)
+    (tmp_path / "neighbour.py").write_text("TOP_GHZ = 4.0")
     asked = ["mine.py:Cautious:slow_ghz=2", "fixed:ghz=3", "fixed:ghz=2"]
     done = cosim("compare", "fp", *(f"--manager={name}" for name in asked), "--json", cwd=tmp_path)
     own, fast, slow = rows = json.loads(done.stdout)
@@ -56,8 +58,11 @@ def test_compare_takes_a_manager_from_a_file(cosim, tmp_path):
 
 
 def test_compare_has_the_plain_settings_among_its_default_rows(cosim):
-    lines = cosim("compare", "--limit-c", 70).stdout.splitlines()
+    lines = cosim(
+        "compare", "--limit-c", 70, "--manager=tsp", "--manager=defaults"
+    ).stdout.splitlines()
     rows = {line.split()[1]: line for line in lines[5:] if line}
+    assert {"tsp", "best-static", "horizon"} <= set(rows)
     assert "breaks the limit" in rows["fixed"]
     assert "breaks the limit" not in rows["fixed:asleep=all"]
 
@@ -74,6 +79,7 @@ def test_list_names_all_three_kinds(cosim):
     [
         (["--manager", "ondemnad"], "did you mean 'ondemand'"),
         (["--manager", "broken.py:Mine"], "broken.py"),
+        (["--manager", "broken:Mine"], "FILE.py:Class"),
         (["no/such/folder"], "no/such/folder"),
         (["--platform", "3d-4cores"], "did you mean '3d-4core'"),
         (["--start", "missing.init"], "missing.init"),

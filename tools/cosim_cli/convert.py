@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, Option
+
+from cosim_cli.options import Fit, Floorplans
 
 
 def convert(
@@ -35,12 +37,8 @@ def convert(
     as_logged: Annotated[
         bool, Option("--as-logged", help="Keep the shuffled header of HotSniper's power log.")
     ] = False,
-    fit: Annotated[
-        list[Path] | None, Option(help="Another run of the same programs to fit to; repeatable.")
-    ] = None,
-    floorplans: Annotated[
-        Path | None, Option(help="The HotSpot files of a result folder that is no stock chip.")
-    ] = None,
+    fit: Fit = None,
+    floorplans: Floorplans = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the destination.")] = False,
 ) -> None:
     """Turn a result folder into a workload, or a trace or floorplan into another tool's."""
@@ -60,4 +58,4 @@ def convert(
         floorplans=floorplans,
         overwrite=overwrite,
     )
-    echo(f"wrote {destination}: {held}")
+    print(f"wrote {destination}: {held}")

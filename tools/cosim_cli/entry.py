@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import signal
 import sys
 
 from cosim.errors import CosimError
@@ -13,6 +14,8 @@ def main() -> None:
     # again at exit, would take a quarter of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # Stop as for Ctrl-C, so that unfinished files are removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     notes = logging.getLogger("cosim")
     notes.addHandler(logging.StreamHandler())
     notes.setLevel(logging.INFO)
@@ -27,5 +30,7 @@ def main() -> None:
             app()
     except CosimError as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except MemoryError:
         sys.exit("error: out of memory")

@@ -18,6 +18,12 @@ Workloads = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results at --out.")]
+Floorplans = Annotated[
+    Path | None, Option(help="The HotSpot files of a result folder that is no stock chip.")
+]
+Fit = Annotated[
+    list[Path] | None, Option(help="Another run of the same programs to fit to; repeatable.")
+]
 
 
 def _run_options(
@@ -28,7 +34,7 @@ def _run_options(
             " [default: the workload's]"
         ),
     ] = None,
-    limit_c: Annotated[float, Option(help="The thermal limit, which thresholds follow.")] = 75.0,
+    limit_c: Annotated[float, Option(help="The limit in °C, which thresholds follow.")] = 75.0,
     duration_s: Annotated[
         float | None, Option(help="Repeat the workload for this much simulated time.")
     ] = None,
@@ -39,7 +45,11 @@ def _run_options(
         str | None, Option(help="Low-power costs: comet or 3qutm. [default: comet, or a folder's]")
     ] = None,
     start: Annotated[
-        str | None, Option(help="warm, ambient, recorded, or a HotSpot init file.")
+        str | None,
+        Option(
+            help="warm, ambient, recorded or a HotSpot init file. [default: warm; for `run` on a"
+            " folder, recorded]"
+        ),
     ] = None,
     arrivals: Annotated[
         str | None,
@@ -56,9 +66,7 @@ def _run_options(
         str | None, Option(help="Any of noise_k=0.5,step_k=1,delay_epochs=1,blocks=C_*|B_?.")
     ] = None,
     tolerance_k: Annotated[float, Option(help="Of the reduced thermal model.")] = 0.01,
-    floorplans: Annotated[
-        Path | None, Option(help="The HotSpot files of a result folder that is no stock chip.")
-    ] = None,
+    floorplans: Floorplans = None,
     out: Annotated[Path | None, Option(help="A new folder for Parquet results and plots.")] = None,
     overwrite: Overwrite = False,
     comet_traces: Annotated[

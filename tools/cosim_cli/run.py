@@ -42,7 +42,10 @@ def run(
 @with_run_options
 def compare(
     workloads: Workloads = None,
-    manager: Annotated[list[str] | None, Option(help=f"One per row: {_MANAGER_HELP}")] = None,
+    manager: Annotated[
+        list[str] | None,
+        Option(help=f"One per row: {_MANAGER_HELP} `defaults` adds the rows shown without it."),
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -55,6 +58,8 @@ def compare(
         print_json([row.as_dict() for row in compared.rows])
     else:
         _print_comparison(compared)
+        if len(compared.rows) == 1:
+            print("Add --manager defaults to rank it among the usual ones.")
     for note in compared.notes:
         print(note, file=sys.stderr if as_json else sys.stdout)
 

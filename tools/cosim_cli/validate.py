@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from cosim_cli.options import AsJson, Overwrite
+from cosim_cli.options import AsJson, Fit, Floorplans, Overwrite
 from cosim_cli.terminal import print_json, print_table
 
 if TYPE_CHECKING:
@@ -15,18 +15,14 @@ if TYPE_CHECKING:
 def validate(
     recording: Annotated[str, Argument(help="A result folder, or a workload made from one.")],
     target: Annotated[Path, Argument(help="Another run of the same programs.")],
-    fit: Annotated[
-        list[Path] | None, Option(help="A further run to fit the recording to; repeatable.")
-    ] = None,
+    fit: Fit = None,
     match: Annotated[
         str, Option(help="comet, hotspot7 or none. auto is comet for a run of CoMeT.")
     ] = "auto",
     start: Annotated[
         str | None, Option(help="The HotSpot init file that the target began from.")
     ] = None,
-    floorplans: Annotated[
-        Path | None, Option(help="The HotSpot files of a chip that is not a stock one.")
-    ] = None,
+    floorplans: Floorplans = None,
     out: Annotated[
         Path | None, Option(help="A new folder for the figures and a plot of both runs.")
     ] = None,
