@@ -24,6 +24,7 @@ from cosim_replay import calibration
 from cosim_replay.catalog import load_workload
 from cosim_replay.chip import build_chip
 from cosim_replay.experiment import Experiment, Source, resolve_start
+from cosim_replay.logged_power import is_logged_as_comet, recorded_power_w
 from cosim_replay.managers import NamedManager
 from cosim_replay.options import Options
 from cosim_replay.result import Result
@@ -136,7 +137,7 @@ def validate_workload(
     """As `validate`, for what is loaded already."""
     notes, own = [], slice_tasks(target)
     if match == "auto":
-        match = "comet" if _logged_as_comet(target) else None
+        match = "comet" if is_logged_as_comet(target) else None
         if match is None and target.temperature_c is not None:
             notes.append(
                 f"{target.name} logged wrong power, so energy is compared with its corrected"
@@ -172,18 +173,6 @@ def validate_workload(
     )
 
 
-def _logged_as_comet(target: Recording) -> bool:
-    """Whether the cores' logged power has just the fault that `match="comet"` reproduces."""
-    if target.tool != "comet" or target.core_dynamic_w is None or target.logged_dynamic_w is None:
-        return target.tool == "comet" and target.temperature_c is not None
-    platform, frequency_ghz = target.platform, target.decisions.frequency_ghz
-    idle_w = platform.cores.clock.volts(frequency_ghz) ** 2 * sum(platform.cores.idle_w)
-    work_w = target.core_dynamic_w.sum(2) - idle_w
-    expected_w = idle_w + work_w * frequency_ghz / frequency_ghz.max(1, keepdims=True)
-    logged_w = target.logged_dynamic_w[:, platform.core_span].reshape(*idle_w.shape, -1).sum(2)
-    return bool(np.nansum(np.abs(logged_w - expected_w)) <= 0.02 * np.nansum(logged_w))
-
-
 def _cast(source: Workload, tasks: list[Task], target: Recording) -> tuple[Task, ...]:
     """The target's tasks, each played by the source's recording of the same program."""
     programs, cast = [task.program for task in source.tasks], []
@@ -202,24 +191,6 @@ def _cast(source: Workload, tasks: list[Task], target: Recording) -> tuple[Task,
             )
         cast.append(replace(task, program=twin))
     return tuple(cast)
-
-
-def recorded_power_w(recording: Recording, match: str | None) -> Floats | None:
-    """(intervals, blocks) with leakage, NaN where unlogged; as logged only to match CoMeT."""
-    total_w, logged_w = recording.logged_total_w, recording.logged_dynamic_w
-    if match == "comet" or total_w is None or logged_w is None:
-        return total_w
-    platform, power_w = recording.platform, total_w.copy()
-    if recording.core_dynamic_w is not None:
-        cores = platform.core_span
-        power_w[:, cores] += recording.core_dynamic_w.reshape(len(total_w), -1) - logged_w[:, cores]
-    if recording.bank_accesses is not None:
-        memory, decisions, banks = platform.memory, recording.decisions, platform.bank_span
-        factor = np.where(decisions.low_power, memory.low_power.dynamic_factor, 1)
-        access_j = recording.bank_accesses * factor * memory.access_nj * 1e-9
-        access_w = access_j / np.diff(decisions.edges_s)[:, None]
-        power_w[:, banks] += access_w + memory.refresh_w - logged_w[:, banks]
-    return power_w
 
 
 def predicted_blocks(result: Result, quantity: str, recorded: Floats) -> Floats:

@@ -5,8 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cosim.arrays import Floats
+from cosim_replay.logged_power import recorded_power_w
 from cosim_replay.plots import thinned
-from cosim_replay.validation import Validation, predicted_blocks, recorded_power_w
+from cosim_replay.validation import Validation, predicted_blocks
 
 
 def plot_validation(validation: Validation) -> Figure:

@@ -11,7 +11,10 @@ import numpy as np
 
 from cosim.errors import SettingError, unknown_name
 from cosim.managers.qutm.policy import Form
+from cosim_replay.gym.speed_reward import RewardWeights
 from cosim_replay.specs import parse_specs, typed_values
+
+_WEIGHTS = RewardWeights()
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,9 @@ class Settings:
     final_exploration: float = 0.15
 
     # The extended form's reward.
-    energy_weight: float = 0.08
-    overshoot_per_k: float = 1.5
-    margin_k: float = 0.4
+    energy_weight: float = _WEIGHTS.energy
+    overshoot_per_k: float = _WEIGHTS.overshoot_per_k
+    margin_k: float = _WEIGHTS.margin_k
 
     def __post_init__(self) -> None:
         for field in fields(self):
