@@ -64,7 +64,9 @@ def reduce_stack(stack: Stack, epoch_s: float, match: str | None, tolerance_k: f
     for aim_k, interpolated in attempts:
         parts = [excited_by(patterns, aim_k / 3, interpolated) for patterns in groups]
         small, error_k = truncate(parts, responses_k, aim_k)
-        errors_k = [held @ (small.steady @ small.outputs - test_w[:, None] * steady_k_w)]
+        errors_k: list[Floats] = [
+            held @ (small.steady @ small.outputs - test_w[:, None] * steady_k_w)
+        ]
         errors_k.append(small.run(checked) - stepped_k)
         if interpolated:  # which has no estimate of its own for the times in between
             errors_k.append(_settling_error_k(small, network, checked, test_w, epoch_s, aim_k / 10))
@@ -86,7 +88,9 @@ def _survey(network: Network) -> tuple[Floats, Floats, list[Floats]]:
     steady_k_w = network.source_sensors(fields_k_w)
     test_w = TEST_RISE_K / np.diag(steady_k_w)
     test_w *= max(1.0, JOINT_TEST_RISE_K / (test_w @ steady_k_w).max())
-    groups = parities(network, fields_k_w) if circuit.nodes > _MANY_NODES else [identity]
+    groups: list[Floats] = [identity]
+    if circuit.nodes > _MANY_NODES:
+        groups = parities(network, fields_k_w)
     modes = min(_MODES_PER_SOURCE * len(identity), circuit.nodes) // len(groups)
     _require_within_limit(network, "coupled modes", modes, MAX_MODES)
     return test_w, steady_k_w, groups

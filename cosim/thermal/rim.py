@@ -14,6 +14,8 @@ from cosim.thermal.sparse import Links
 from cosim.thermal.stack import Plate, Stack
 
 _LEAST_OVERHANG_M = 1e-9  # keeps a ring solvable when a plate is no larger than the chip
+# Without these, such a ring would be so fast that rounding spoils the slow modes.
+_LEAST_SQUARES, _LEAST_CAPACITY_J_K = 1e-3, 3e-6
 _RINGS = np.arange(28).reshape(7, 4)
 
 
@@ -64,7 +66,7 @@ def build_rim(stack: Stack, rules: Rules) -> Rim:
         ambient_w_k[rings] = film_w_m2k * area_m2
         squares = overhang_m(under_m, across_m) / (3 * under_m + along_m)
         squares += beyond_m / (plate.side_m + 3 * under_m)
-        links.join(inner, outer, sheet_w_k(plate) / squares)
+        links.join(inner, outer, sheet_w_k(plate) / squares.clip(_LEAST_SQUARES))
 
     package, last = stack.package, len(stack.all_layers) - 1
     spreader, sink = package.spreader, package.sink
@@ -81,8 +83,9 @@ def build_rim(stack: Stack, rules: Rules) -> Rim:
         links.join(_RINGS[4], _RINGS[5], through_w_m2k(path.board) * area_m2)
         film_w_m2k = 1 / (path.convection_k_w * path.board.side_m**2)
         cooled_plate(_RINGS[5:], 0, path.board, path.solder.side_m, film_w_m2k, path.convection_j_k)
-        if rules.backward_euler:
-            capacity_j_k[_RINGS[3:]] *= 1e-6  # as good as none, and still invertible
+    np.maximum(capacity_j_k, _LEAST_CAPACITY_J_K, out=capacity_j_k)
+    if stack.secondary and rules.backward_euler:
+        capacity_j_k[_RINGS[3:]] *= 1e-6  # as good as none, and still invertible
     links.ground(np.arange(stack.rim_nodes), ambient_w_k)
     nodes, entry_k_w = map(np.array, zip(*entries.values(), strict=True))
     capacity_j_k *= stack.capacity_factor

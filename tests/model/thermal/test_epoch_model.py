@@ -12,8 +12,10 @@ from cosim.thermal.interpolation import interpolate
 from cosim.thermal.layouts import core_die, cores_beside_memory, cores_on_memory, flat_memory
 from cosim.thermal.leakage import BANK_LEAKAGE, CORE_LEAKAGE
 from cosim.thermal.mirrors import parities
+from cosim.thermal.modes import whole_modes
 from cosim.thermal.network import build_network
-from cosim.thermal.stack import INTERFACE, Block, Grid, Layer, Stack
+from cosim.thermal.stack import INTERFACE, Block, Grid, Layer, Package, Plate, Stack
+from cosim.thermal.steady import steady_state
 from cosim_adapters.cache import cached_epoch_model
 from cosim_adapters.hotspot.nodes import read_nodes
 from cosim_adapters.hotspot.traces import read_trace
@@ -184,3 +186,16 @@ def test_interpolation_follows_the_full_network_from_one_epoch_to_the_steady_sta
 def test_a_chip_that_is_too_large_for_a_closed_loop_is_refused_at_once():
     with pytest.raises(SettingError, match=r"4,100 blocks on .* coarser grid"):
         build_epoch_model([cores_on_memory(banks=(32, 32, 4), grid=Grid(128, 128))], 1e-3)
+
+
+@pytest.mark.parametrize("overhang_m", [0, 1e-8, 1e-6])
+def test_a_package_of_the_chips_own_size_settles_at_its_steady_state(overhang_m):
+    die = core_die()
+    plate = Plate(die.width_m + overhang_m, 5e-3)
+    stack = replace(die, package=Package(plate, plate), secondary=None)
+    network, power_w = build_network(stack), np.array([3.0, 1, 0, 2])
+    model, steady_k = build_epoch_model([stack], 1e-3), steady_state(network, power_w).sources_k
+    assert model.temperature_k(power_w @ model.steady_state) == pytest.approx(steady_k, abs=0.01)
+    modes = whole_modes(network.circuit, network.heating(power_w[None]))
+    settled_k = stack.ambient_k + network.source_sensors(modes.field(modes.steady[0]))
+    assert settled_k == pytest.approx(steady_k, abs=1e-3)
