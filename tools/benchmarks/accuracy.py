@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
+from benchmarks.measuring import table
 from cosim.arrays import Floats
 from cosim.recording import Recording
 from cosim.workload.energy import UOP_NJ, micro_operations, recorded_energy_j
@@ -142,11 +143,6 @@ def cell(cases: Iterable[Case], aim: float | None, unit: str = "%") -> str:
     if aim is not None:
         text += f"; aim {aim:g} {unit}" + ", **missed**" * bool(abs(worst.error) > aim)
     return text
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def error_table(runs: Runs, twins: list[tuple[str, str, Validation]]) -> str:

@@ -1,11 +1,9 @@
 """Accuracy, robustness and speed of blind power identification, always on rows not fitted."""
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from benchmarks.bpi_chips import (
     Shuffler,
@@ -16,6 +14,7 @@ from benchmarks.bpi_chips import (
     simulate,
     spoil,
 )
+from benchmarks.measuring import cpu_s, print_table
 from cosim.bpi.identify import identify
 from cosim.bpi.methods import fit_published
 from cosim_replay import bpi, run
@@ -76,35 +75,22 @@ def stack(seed: int) -> None:
     compare("its replay, with DVFS", first, second)
 
 
-def cpu_s(work: Callable[[], Any], repeats: int = 3) -> float:
-    times_s = []
-    for _ in range(repeats):
-        began_s = time.process_time()
-        work()
-        times_s.append(time.process_time() - began_s)
-    return min(times_s)
-
-
 def speed(seed: int) -> None:
     log = spoil(simulate(mesh(2, 2), random_loads(4, 300, 100, seed)), seed, noise_k=0.1)
-    model = bpi.fit(log)
-    row_us = 1e6 / len(log)
-    update, samples = (
-        bpi.Estimator(model).update,
-        list(zip(log.temperature_c, log.total_w, strict=True)),
-    )
-    print(
-        f"4 cores: a streamed sample {row_us * cpu_s(lambda: [update(*s) for s in samples]):.2f} µs"
-    )
-    print(f"4 cores: a row of a batch {row_us * cpu_s(partial(bpi.estimate, model, log)):.2f} µs")
-    log = simulate(mesh(4, 4), random_loads(16, 280, 100, seed))
-    print(f"16 cores: fitting {len(log)} rows {cpu_s(partial(bpi.fit, log), 1):.2f} s", flush=True)
+    model, samples = bpi.fit(log), list(zip(log.temperature_c, log.total_w, strict=True))
+    update = bpi.Estimator(model).update
+    jobs: dict[str, Callable[[], object]] = {
+        "A streamed sample": lambda: [update(*sample) for sample in samples],
+        "A row of a batch": partial(bpi.estimate, model, log),
+    }
+    costs_s = {name: min(cpu_s(job) for _ in range(3)) / len(log) for name, job in jobs.items()}
+    print_table(["BPI on 4 cores", "µs"], ((name, s * 1e6) for name, s in costs_s.items()))
 
 
 def many_cores(seed: int) -> None:
     chip, calibration = mesh(8, 8), bpi.calibration_schedule(64, seed=seed).sampled(1.0)
     logs = simulate(chip, calibration), simulate(chip, random_loads(64, 100, 10, seed))
-    print(f"{len(calibration)} rows fitted in {cpu_s(partial(compare, '8x8', *logs), 1):.1f} s")
+    compare("8x8", *logs)
 
 
 def main() -> None:

@@ -1,88 +1,115 @@
-"""The cost of a closed-loop epoch against the floor: two bare products of a 256-state model."""
+"""The cost of a closed-loop epoch against the floor, on each interface and on larger chips."""
 
 import argparse
-import resource
-import subprocess
-import sys
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import get_args
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import cosim_replay
+from benchmarks.measuring import COSIM, Row, cpu_s, floor_s, launch, print_table
+from cosim.thermal.stack import Block
+from cosim_adapters.hotspot.floorplans import floorplan_text
+from cosim_replay.gym.envs import Interface, ThermalEnv, ThermalVectorEnv
+from cosim_replay.sweeps.workers import local_cores
+
+BATCH = 256
+CHIPS = (
+    "cores=4",
+    "cores=16",
+    "cores=36",
+    "grid=32",
+    "cores=64,layers=16",
+    "cores=64,banks=8x8,grid=16",
+    "kind=2.5d,cores=36",
+    "subcore=core.flp",
+)
+# A synthetic core without symmetry: left, bottom, width and height in mm.
+CORE_PARTS = [(0, 0, 3.4, 1.4), (0, 1.4, 1, 1), (1, 1.4, 0.6, 1), (1.6, 1.4, 0.6, 1)]
+CORE_PARTS += [(2.2, 1.4, 1.2, 1), (0, 2.4, 1.2, 1), (1.2, 2.4, 1.4, 1), (2.6, 2.4, 0.8, 1)]
 
 
-def floor_s() -> Callable[[], float]:
-    rng = np.random.default_rng(0)
-    into, out_of, power_w = rng.random((256, 132)), rng.random((132, 256)), rng.random(132)
-    state, temperature = np.empty(256), np.empty(132)
-
-    def measure() -> float:
-        began_s = time.process_time()
-        for _ in range(5000):
-            np.dot(out_of, np.dot(into, power_w, out=state), out=temperature)
-        return (time.process_time() - began_s) / 5000
-
-    return measure
+def per_epoch_s(epochs: int, job: Callable[[], object]) -> Callable[[], float]:
+    return lambda: cpu_s(job) / epochs
 
 
-def per_epoch_s(job: Callable[[], int]) -> Callable[[], float]:
-    """CPU time of a whole call, set-up and files included, over the epochs that it returns."""
+def stepping(env: ThermalEnv | ThermalVectorEnv, runs: int) -> Callable[[], float]:
+    """Under random actions; a vector environment also resets."""
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    actions = cycle([env.action_space.sample() for _ in range(16)])
+    return lambda: cpu_s(lambda: env.step(next(actions)), 300) / runs
 
-    def measure() -> float:
-        began_s = time.process_time()
-        epochs = job()
-        return (time.process_time() - began_s) / epochs
 
-    return measure
+def interface_rows() -> Iterator[Row]:
+    run, limits_c = cosim_replay.run, np.linspace(65, 75, BATCH)
+    written = partial(run, duration_s=100, out="run", overwrite=True)
+    batch = partial(cosim_replay.run_batch, limit_c=limits_c, duration_s=1)
+    measures = {
+        "Floor": floor_s,
+        "One run, with Parquet results and plot": per_epoch_s(100_000, written),
+        "One run, summary only": per_epoch_s(50_000, partial(run, duration_s=50, history=False)),
+        f"Each of a batch of {BATCH}": per_epoch_s(BATCH * 1000, batch),
+    }
+    for name in get_args(Interface):
+        single, vector = ThermalEnv(None, name, duration_s=1e3), ThermalVectorEnv(BATCH, None, name)
+        measures[f"Gymnasium, `{name}`"] = stepping(single, 1)
+        measures[f"The same, each of {BATCH}, `{name}`"] = stepping(vector, BATCH)
+    # In turns, so that a drifting machine affects all alike. The first turn warms up.
+    turns = [[measure() for measure in measures.values()] for _ in range(4)]
+    costs_s = dict(zip(measures, np.median(turns[1:], axis=0), strict=True))
+
+    long = launch([COSIM, "run", "--duration-s", 1000, "--out", "long"])
+    costs_s[f"`cosim run` of a million epochs, in {long.peak_mb:.0f} MB"] = long.cpu_s / 1e6
+    grid = {"limit_c": list(range(66, 76)), "seed": list(range(500))}
+    began_s = time.perf_counter()
+    cosim_replay.sweep({"manager": "ondemand", "duration_s": 1, "grid": grid}, "sweep")
+    core_s = (time.perf_counter() - began_s) * local_cores()
+    costs_s[f"A sweep of 5,000 runs: wall time × {local_cores()} cores"] = core_s / 5e6
+    for label, cost_s in costs_s.items():
+        yield label, cost_s * 1e6, cost_s / costs_s["Floor"]
+
+
+def chip_rows() -> Iterator[Row]:
+    parts = enumerate(np.divide(CORE_PARTS, 1e3).tolist())
+    Path("core.flp").write_text(floorplan_text([Block(f"P{n}", *m) for n, m in parts]))
+    launch([COSIM, "run", "--epoch-ms", 2])  # compiles, but builds none of these models
+    for keys in CHIPS:
+        platform = f"3d-4core:{keys}"
+        first = launch([COSIM, "run", "--platform", platform])
+        run = partial(cosim_replay.run, platform=platform, history=False)
+        result = run()
+        epoch_s = min(cpu_s(partial(run, duration_s=5)) for _ in range(2)) / 5000
+        blocks, states = len(result.platform.blocks), result.summary.thermal_states
+        size = f"`{keys}`", blocks, states
+        yield (
+            *size,
+            first.cpu_s,
+            round(first.peak_mb),
+            epoch_s * 1e6,
+            epoch_s / floor_s(blocks, states),
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", nargs="*")
-    parser.add_argument("--platform", default="3d-4core")
-    parser.add_argument("--manager", default="ondemand")
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--memory", action="store_true", help="also run a million epochs")
-    given = parser.parse_args()
-    case = {"workload": given.workload, "manager": given.manager, "platform": given.platform}
-
-    with TemporaryDirectory() as scratch, threadpool_limits(1):
-
-        def written() -> int:
-            out = Path(scratch, "run")
-            return cosim_replay.run(**case, duration_s=200, out=out, overwrite=True).summary.epochs
-
-        def unwritten() -> int:
-            return cosim_replay.run(**case, duration_s=50, history=False).summary.epochs
-
-        def batch() -> int:
-            runs = cosim_replay.run_batch(**case, limit_c=np.linspace(65, 75, 256), duration_s=1)
-            return sum(run.epochs for run in runs)
-
-        measures = {
-            "floor": floor_s(),
-            "one run, with Parquet and plot": per_epoch_s(written),
-            "one run, summary only": per_epoch_s(unwritten),
-            "each of a batch of 256": per_epoch_s(batch),
-        }
-        # In turns, so that a drifting machine affects all alike. The first turn warms up.
-        turns = [[measure() for measure in measures.values()] for _ in range(given.repeats + 1)]
-        medians_s = np.median(turns[1:], axis=0)
-        for name, cost_s in zip(measures, medians_s, strict=True):
-            print(f"{name:32} {cost_s * 1e6:6.2f} µs  {cost_s / medians_s[0]:5.2f} × floor")
-
-        if given.memory:
-            command = [str(Path(sys.executable).with_name("cosim")), "run", *given.workload]
-            command += ["--platform", given.platform, "--manager", given.manager]
-            command += ["--duration-s", "1000", "--out", f"{scratch}/long"]
-            began_s = time.perf_counter()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-            print(f"a million epochs: {time.perf_counter() - began_s:.1f} s, {peak_mb:.0f} MB")
+    parser.add_argument("--only", choices=["interfaces", "chips"])
+    only = parser.parse_args().only
+    with TemporaryDirectory() as scratch, chdir(scratch), threadpool_limits(1):
+        os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache"
+        if only != "interfaces":
+            header = ["Chip", "Blocks", "States", "First run, s", "MB", "µs an epoch", "× floor"]
+            print_table(header, chip_rows())
+        if only != "chips":
+            print_table(["Case", "µs an epoch", "× floor"], interface_rows())
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.measuring import print_table
 from cosim.arrays import Records
 from cosim_adapters.policy_file import read_policy
 from cosim_replay.experiment import prepare
@@ -52,9 +53,9 @@ int main() {
 
 
 class Outcome(NamedTuple):
+    decision_us: float  # CPU time
     different: int  # observations on which the header decides otherwise than Python
     distinct: int  # decisions among Python's
-    decision_us: float  # CPU time
 
 
 def replay(model: Path, guard: bool | None) -> tuple[Records, Records]:
@@ -85,7 +86,7 @@ def measure(model: Path, guard: bool | None = None, compiler: str = "g++") -> Ou
         output = subprocess.check_output(folder / "driver", input=observations.tobytes())
     decision_us, *rows = output.decode().splitlines()
     different = (np.loadtxt(rows) != expected).any(axis=1)
-    return Outcome(int(different.sum()), len(np.unique(expected, axis=0)), float(decision_us))
+    return Outcome(float(decision_us), int(different.sum()), len(np.unique(expected, axis=0)))
 
 
 def main() -> None:
@@ -93,12 +94,16 @@ def main() -> None:
     parser.add_argument("models", nargs="*", type=Path, default=sorted(SHIPPED.glob("3qutm-*")))
     parser.add_argument("--compiler", default="g++")
     arguments = parser.parse_args()
-    for model in arguments.models:
-        outcome = measure(model, compiler=arguments.compiler)
-        print(
-            f"{model.stem:34} {outcome.decision_us:5.2f} µs a decision; {outcome.different} of"
-            f" {OBSERVATIONS} differ from Python's ({outcome.distinct} distinct)"
-        )
+    header = [
+        "Policy",
+        "µs a decision",
+        f"Of {OBSERVATIONS:,}, unlike Python's",
+        "Distinct decisions",
+    ]
+    print_table(
+        header,
+        ([f"`{m.stem}`", *measure(m, compiler=arguments.compiler)] for m in arguments.models),
+    )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import argparse
 
 import pandas as pd
 
+from benchmarks.measuring import print_table
 from cosim_replay.mlm_table import COLUMNS, mlm_table
 from trace_samples.workloads import names_in
 
@@ -22,6 +23,11 @@ def _cell(rows: pd.DataFrame) -> str:
     return f"{edp.mean():.3f} ± {edp.std():.3f} / {time.mean():.3f}"
 
 
+def _cells(rows: pd.DataFrame) -> list[str]:
+    cells = [_cell(own) for _, own in rows.groupby("workload", sort=False)]
+    return [*cells, _cell(rows), f"{rows['energy'].mean():.3f}", f"{rows['peak_c'].max():.1f}"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", nargs="*", default=[*names_in("held-out"), "mix-cache"])
@@ -30,11 +36,8 @@ def main() -> None:
     for energy in ("processor", "system"):
         table = mlm_table(given.workload, range(given.seeds), COLUMNS | FURTHER, energy)
         names = [*table["workload"].unique(), "Mean", "Energy", "Peak, °C"]
-        print(f"\n| `energy={energy}` | {' | '.join(names)} |\n|{'---|' * (len(names) + 1)}")
-        for column, rows in table.groupby("column", sort=False):
-            cells = [_cell(own) for _, own in rows.groupby("workload", sort=False)]
-            cells += [_cell(rows), f"{rows['energy'].mean():.3f}", f"{rows['peak_c'].max():.1f}"]
-            print(f"| {column!s} | {' | '.join(cells)} |")
+        by_column = table.groupby("column", sort=False)
+        print_table([f"`energy={energy}`", *names], ([str(c), *_cells(r)] for c, r in by_column))
 
 
 if __name__ == "__main__":

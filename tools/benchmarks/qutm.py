@@ -1,9 +1,8 @@
-"""3QUTM over several seeds: against CoreMemDTM on held-out programs, its training, and its cost."""
+"""3QUTM over several seeds: against CoreMemDTM on held-out programs, and its training."""
 
 import argparse
 import shutil
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, get_args
@@ -13,14 +12,14 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from cosim.errors import CosimError
-from cosim.managers.api import Decision, Manager
+from cosim.managers.api import Manager
 from cosim.managers.qutm.manager import Qutm
 from cosim.managers.qutm.policy import Form
 from cosim.platform import LOW_POWER_COSTS
 from cosim_adapters.policy_file import POLICY_FILE, read_policy
 from cosim_replay import starts
 from cosim_replay.experiment import Experiment, prepare
-from cosim_replay.gym.envs import Interface, ThermalEnv, ThermalVectorEnv
+from cosim_replay.gym.envs import ThermalVectorEnv
 from cosim_replay.managers import NamedManager, build_manager
 from cosim_replay.options import Options
 from cosim_replay.policies import SHIPPED_PLATFORMS, shipped_path
@@ -189,59 +188,8 @@ def report_obstacles(workload: str = "heldout-mixed", limit_c: float = 70.0) -> 
     print(safe.loc[[safe.reward.idxmax(), safe.instructions.idxmax()]].round(2).to_string())
 
 
-def cpu_s(job: Callable[[], object], count: int) -> float:
-    began_s = time.process_time()
-    for _ in range(count):
-        job()
-    return (time.process_time() - began_s) / count
-
-
-def report_decisions() -> None:
-    print("\nA decision inside the closed loop, µs: the median of 3,000")
-    for platform, form in product(SHIPPED_PLATFORMS, FORMS):
-        experiment = prepare(None, Options(platform=platform, limit_c=70, duration_s=3))
-        manager = build_manager(f"3qutm:form={form}", experiment)
-        simulation, costs_ns = simulate(experiment, manager, [experiment.point()]), []
-        manager.start(simulation.setup)
-        for _ in range(3000):
-            began_ns = time.perf_counter_ns()
-            decision = manager.decide(simulation.observation)
-            costs_ns.append(time.perf_counter_ns() - began_ns)
-            simulation.step(decision)
-        print(f"{platform:10} {form:9} {np.median(costs_ns) / 1e3:5.1f}")
-
-
-def report_environment(interface: Interface, runs: int = 256, steps: int = 1000) -> None:
-    """The batched loop gets the same kind of decision, but for nothing, and never restarts."""
-    env, rng = ThermalVectorEnv(runs, None, interface, lpm="3qutm"), np.random.default_rng(0)
-    env.reset(seed=0)
-    env.action_space.seed(0)
-    actions = [env.action_space.sample() for _ in range(16)]
-    experiment = prepare(None, Options(lpm="3qutm", duration_s=1000))
-    loop, decisions = simulate(experiment, Manager(), [experiment.point()] * runs), []
-    for action in actions:
-        env.step(action)
-        seen = env.simulation.observation
-        decisions.append(Decision(seen.frequency_ghz.copy(), seen.low_power.copy()))
-    single = ThermalEnv(None, interface, lpm="3qutm", duration_s=1000)
-    single.reset(seed=0)
-    jobs = (
-        lambda: loop.step(decisions[rng.integers(16)]),
-        lambda: env.step(actions[rng.integers(16)]),
-        lambda: single.step(actions[0][rng.integers(16)]),
-    )
-    # In turns, so that a drifting machine affects all alike.
-    loop_s, env_s, single_s = np.mean(
-        [[cpu_s(job, steps // 20) for job in jobs] for _ in range(20)], 0
-    )
-    print(
-        f"{interface:9} loop {loop_s / runs * 1e6:4.2f}, vector {env_s / runs * 1e6:4.2f}"
-        f" ({env_s / loop_s:.2f} × loop), single {single_s * 1e6:.0f}"
-    )
-
-
 def main() -> None:
-    parts = ("training", "comparison", "cost")
+    parts = ("training", "comparison")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the policies; those in it are reused")
     parser.add_argument("--recordings", type=Path, nargs="*", default=[], help="16-core results")
@@ -251,8 +199,7 @@ def main() -> None:
     parser.add_argument("--ship", action="store_true", help="make seed 0 the shipped policies")
     given = parser.parse_args()
     with threadpool_limits(1):
-        if given.only != ["cost"]:
-            train(given.folder, given.seeds, given.rounds)
+        train(given.folder, given.seeds, given.rounds)
         if given.ship:
             ship(given.folder)
         if "training" in given.only:
@@ -260,11 +207,6 @@ def main() -> None:
         if "comparison" in given.only:
             report_comparison(given.folder, given.seeds, given.recordings)
             report_obstacles()
-        if "cost" in given.only:
-            report_decisions()
-            print("\nA step of one run, µs, in a batch of 256 and alone")
-            for interface in get_args(Interface):
-                report_environment(interface)
 
 
 if __name__ == "__main__":
