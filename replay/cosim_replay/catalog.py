@@ -1,5 +1,6 @@
 """Workloads by name or path."""
 
+import os
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -46,17 +47,17 @@ def load_workload(
         return _bundled(source.lower()), None
     if source.lower().partition(":")[0] in _SYNTHETIC:
         return _synthetic(source.lower(), platform or named_platform("3d-4core")), None
-    if source and path.is_dir():
+    if os.path.isdir(source):  # noqa: PTH112, since Path's tests raise on a name that is too long
         from cosim.workload.slicing import workload_from_recording
         from cosim_adapters.sniper.folder import read_recording
 
         recording = read_recording(path, floorplans)
         return workload_from_recording(recording), recording
-    if path.is_file() and path.suffix != ".parquet" and any(path.parent.glob("sim.cfg*")):
-        raise InputError(f"a recording is a whole folder; name {path.parent}", path)
-    if source and path.exists():
+    if os.path.exists(source):  # noqa: PTH110
         from cosim_adapters.workload_file import read_workload
 
+        if path.name.startswith(("sim.", "combined_")) and path.suffix != ".parquet":
+            raise InputError(f"a recording is a whole folder; name {path.parent}", path)
         return read_workload(path), None
     if path.suffix or len(path.parts) > 1:
         raise InputError("there is no such file or folder", path)

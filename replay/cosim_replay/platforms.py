@@ -64,9 +64,9 @@ def _described(source: str | Platform) -> Design | Platform:
         stock = STOCK_DESIGNS.get(source.name)
         return stock if stock and stock.build() == source else source
     path = Path(source)
-    is_path = path.exists() or path.suffix.lower() == ".toml" or len(path.parts) > 1
+    is_path = os.path.lexists(path) or path.suffix.lower() == ".toml" or len(path.parts) > 1
     if source and is_path and source.lower() not in PLATFORMS:
-        return read_design(path / CHIP_FILE if path.is_dir() else path)
+        return read_design(path / CHIP_FILE if os.path.isdir(path) else path)  # noqa: PTH112
     return STOCK_DESIGNS.get(source.lower()) or named_platform(source)
 
 

@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 
 from cosim.errors import InputError, ManagerError
 from cosim.managers.qutm.manager import Qutm
-from cosim.managers.qutm.network import choose
+from cosim.managers.qutm.network import TANH_TERMS, choose
 from cosim_adapters import policy_file
 from cosim_adapters.policy_file import read_policy, write_policy
 from cosim_replay import run, run_batch
@@ -38,7 +38,9 @@ def test_torch_and_the_compiled_path_decide_alike(platform, lpm, form):
     kind = networks.PaperNetwork if form == "paper" else networks.ExtendedNetwork
     network = kind(networks.Shape(cores, state.shape[-1], actions, width))
     network.load_state_dict({name: torch.tensor(array) for name, array in policy.weights.items()})
-    network.activation = networks.tanh_star
+    network.activation = lambda values: sum(
+        float(weight) * values.clamp(-float(bound), float(bound)) for weight, bound in TANH_TERMS
+    )
 
     compiled, agreed = np.zeros((16, cores + 1), np.int64), []
     for _ in range(30):

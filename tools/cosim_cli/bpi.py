@@ -44,9 +44,13 @@ def _log_options(
         list[str] | None, Option("--sensor", help="A column or a pattern such as C_*; repeatable.")
     ] = None,
     time_column: Annotated[str, Option(help="The column of times.")] = "time_s",
-    time_unit: Annotated[str, Option(help="s, ms, us or ns.")] = "s",
+    time_unit: Annotated[
+        str | None, Option(help="s, ms, us or ns. [default: as the column's name ends, or s]")
+    ] = None,
     power_column: Annotated[str, Option(help="The column of total power.")] = "total_power_w",
-    power_unit: Annotated[str, Option(help="w, mw or uw.")] = "w",
+    power_unit: Annotated[
+        str | None, Option(help="w, mw or uw. [default: as the column's name ends, or w]")
+    ] = None,
     power: Annotated[
         Path | None, Option(help="For a HotSpot trace: its power trace, or a column of totals.")
     ] = None,
@@ -166,7 +170,10 @@ def _draft(out: Path, overwrite: bool, *inputs: Path) -> Iterator[Path]:
     if out.resolve() in {path.resolve() for path in inputs}:
         raise OutputError(f"{out} is an input; choose another name for --out")
     with write_atomically(out, overwrite=overwrite) as draft:
-        yield draft
+        try:
+            yield draft
+        except OutputError as fault:
+            raise OutputError(str(fault).replace(str(draft), str(out))) from None
 
 
 def _facts(model: "AnyModel") -> dict[str, Any]:

@@ -28,7 +28,7 @@ def main() -> None:
             from cosim_cli.main import app
 
             app()
-    except CosimError as error:
+    except (CosimError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

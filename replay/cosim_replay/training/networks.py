@@ -12,7 +12,6 @@ from torch.nn.functional import cosine_similarity, normalize
 
 from cosim.arrays import Floats
 from cosim.managers.qutm.controls import FREQUENCY_ACTIONS
-from cosim.managers.qutm.network import TANH_TERMS
 
 HIDDEN = (64, 32, 16)
 FRONT = 128  # the layer that the paper adds for more than 4 cores
@@ -38,7 +37,7 @@ class QNetwork(nn.Module):
         self.value = nn.Linear(hidden[-1], 1)
         self.core_tables = nn.Parameter(0.01 * torch.randn(core_tables, FREQUENCY_ACTIONS, width))
         self.memory_table = nn.Parameter(0.01 * torch.randn(shape.memory_actions, width))
-        self.activation = torch.tanh
+        self.activation = torch.tanh  # a deployed policy has a piecewise linear one
 
     def scores(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Of each core's frequencies, (batch, cores, 16), and of the memory's actions."""
@@ -193,11 +192,3 @@ class ExtendedNetwork(QNetwork):
 
     def inherit(self, weights: Mapping[str, Tensor]) -> None:
         self.load_state_dict(weights)
-
-
-def tanh_star(values: Tensor) -> Tensor:
-    """What a deployed policy has in place of tanh; set `QNetwork.activation` to match it."""
-    terms = [
-        float(weight) * values.clamp(-float(bound), float(bound)) for weight, bound in TANH_TERMS
-    ]
-    return torch.stack(terms).sum(0)
