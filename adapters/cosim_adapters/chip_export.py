@@ -13,11 +13,12 @@ from cosim_adapters.hotspot.nodes import nodes_text
 from cosim_adapters.hotspot.options import config_text
 from cosim_adapters.hotspot.stacks import write_stack
 from cosim_adapters.hotspot.traces import format_header, format_rows
+from cosim_adapters.sniper.subcore import UNIT_IDLE_W
 
 _EPOCH_S = 1e-3
 _FILLERS = ("X1", "X2", "X3")
 _SPECK = "1e-06\t1e-06\t0\t0"  # CoMeT refuses a block without area
-_COMET_PARTS = "fpu rbb ren mmu other iw fpiw rob irf fprf calu ialu btb bp lq sq dc id ib ic l2 l3"
+_COMET_PARTS = (*map(str.lower, UNIT_IDLE_W), "l3")
 
 
 def stack_names(platform: Platform) -> tuple[str, ...]:
@@ -112,7 +113,7 @@ def _comet_config(design: Design, platform: Platform, folder: str) -> str:
     }
     if design.subcore:
         drawn = {part.name.lower() for part in design.subcore}
-        logged = {part: str(part in drawn).lower() for part in _COMET_PARTS.split()}
+        logged = {part: str(part in drawn).lower() for part in _COMET_PARTS}
         sections["core_power"] = {**logged, "tp": "false"}
     lines = [f"#include gainestown_{design.memory_kind.replace('.', '_')}"]
     for section, settings in sections.items():

@@ -1,9 +1,8 @@
 """The folder of a sweep: results by key as they arrive, and at the end the summary."""
 
-import csv
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from filecmp import cmp
@@ -17,7 +16,7 @@ from cosim.errors import InputError, OutputError
 from cosim_adapters.files import write_atomically, writing
 from cosim_adapters.parquet import Format
 from cosim_adapters.result_files import SUMMARY_FILE
-from cosim_adapters.tables import as_text
+from cosim_adapters.tables import csv_text
 
 SWEEP, PART = Format("sweep", 1), Format("sweep-part", 1)
 PARTS_FOLDER = "sweep-parts"
@@ -83,18 +82,13 @@ def read_summary(folder: Path) -> tuple[Any, dict[str, Any]]:
 
 def write_csv(path: Path, table: Any, *, overwrite: bool) -> None:
     """An Arrow table, with its text marked so that no spreadsheet runs it as a formula."""
-
-    def cells(values: Sequence[object]) -> list[object]:
-        return [as_text(value) if isinstance(value, str) else value for value in values]
-
     with (
         write_atomically(path, overwrite=overwrite) as draft,
         draft.open("w", encoding="utf-8", newline="") as stream,
     ):
-        writer = csv.writer(stream)
-        writer.writerow(cells(table.column_names))
+        stream.write(csv_text([table.column_names]))
         for rows in table.to_batches(max_chunksize=10_000):
-            writer.writerows(zip(*(cells(c.to_pylist()) for c in rows.columns), strict=True))
+            stream.write(csv_text(zip(*(c.to_pylist() for c in rows.columns), strict=True)))
 
 
 def _is_a_sweeps(folder: Path) -> bool:

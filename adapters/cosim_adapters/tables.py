@@ -6,8 +6,7 @@ and gzip make no difference. Whatever is ambiguous is refused with its file and 
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from io import StringIO
@@ -22,23 +21,14 @@ import pyarrow.csv as arrow_csv
 
 from cosim.arrays import Floats
 from cosim.errors import InputError
-from cosim_adapters.files import read_text, require_at_most, write_atomically
+from cosim_adapters.files import read_text, write_atomically
+from cosim_adapters.table_layout import STARTS_AS_NUMBER, name_key, split_cells
 
-_SEPARATORS = ("\t", ";", "|", ",", " ")  # in order of trust: cells often hold the last two
-_MAX_COLUMNS = 2**18
-_LINES_SEARCHED_FOR_HEADER = 200
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_STARTS_AS_NUMBER = r"^[+-]?[.,]?\d"
 _COMMA_NUMBER = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
 _PERHAPS_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _MISSING = r"(?i)^(|-?nan|na|n/a|#n/a|null|none|-)$"
-_CELL_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # a spreadsheet's, which is no comment
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-def name_key(name: str) -> str:
-    """What is compared of a column's name: `Total power (W)` matches `total_power_w`."""
-    return "".join(filter(str.isalnum, name.casefold()))
 
 
 @dataclass(frozen=True)
@@ -80,7 +70,7 @@ class Table:
 
     def holds_numbers(self, column: str | int) -> bool:
         """Whether any cell of the column starts as a number does."""
-        return _first_match(self._column(column), _STARTS_AS_NUMBER) is not None
+        return _first_match(self._column(column), STARTS_AS_NUMBER) is not None
 
     def numbers(self, column: str | int, *, missing_ok: bool = False) -> Floats:
         """A column of finite numbers. With `missing_ok`, an empty or `n/a` cell gives NaN."""
@@ -154,19 +144,7 @@ def parse_table(
     text: str, path: Path, *, columns: Sequence[str] = (), header: bool = True
 ) -> Table:
     """`read_table` for text that is already at hand; `path` only names it in errors."""
-    lines = text.split("\n")
-    filled = [number for number, line in enumerate(lines, 1) if line.strip(' \t,;|"`\xa0')]
-    if not filled:
-        raise InputError("the file is empty", path)
-    top = {n: lines[n - 1] for n in filled[:_LINES_SEARCHED_FOR_HEADER]}
-    separator, first, names = _find_start(path, top, columns, header)
-    require_at_most(len(names), _MAX_COLUMNS, "columns", path)
-    below = filled[filled.index(first) + header :]
-    rows = [n for n in below if not _is_comment(lines[n - 1])]
-    if not rows:
-        raise InputError("there are no rows below the header", path, first)
-    cells = _parse(path, [lines[n - 1] for n in rows], rows, separator, len(names))
-    return Table(path, tuple(names if header else [""] * len(names)), first, rows, cells, separator)
+    return Table(path, *split_cells(text, path, columns, header))
 
 
 def write_table(path: Path, columns: Mapping[str, Floats], *, overwrite: bool) -> None:
@@ -180,21 +158,26 @@ def write_table(path: Path, columns: Mapping[str, Floats], *, overwrite: bool) -
             parquet.write_table(table, draft)
             return
         separator = "\t" if ".tsv" in endings else ","
-        head = StringIO()
-        csv.writer(head, delimiter=separator, lineterminator="\n").writerow(map(as_text, columns))
         options = arrow_csv.WriteOptions(include_header=False, delimiter=separator)
         with pa.output_stream(draft, compression="detect") as stream:
-            stream.write(head.getvalue().encode())
+            stream.write(csv_text([columns], separator).encode())
             arrow_csv.write_csv(table, stream, options)
 
 
-def as_text(cell: str) -> str:
-    """Mark a cell that a spreadsheet would run as a formula, so that it stays text."""
-    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
+def csv_text(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
+    """A cell that a spreadsheet would run as a formula is marked, so that it stays text."""
+
+    def marked(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+    text = StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    writer.writerows(map(marked, row) for row in rows)
+    return text.getvalue()
 
 
 def from_text(cell: str) -> str:
-    """Undo `as_text`."""
+    """Undo the mark of `csv_text`."""
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
@@ -215,87 +198,3 @@ def _first_match(cells: Any, pattern: str, *, matching: bool = True) -> int | No
     found = pc.match_substring_regex(cells, pattern)
     rows = pc.indices_nonzero(found if matching else pc.invert(found))
     return int(rows[0].as_py()) if len(rows) else None
-
-
-def _is_comment(line: str) -> bool:
-    return line.startswith("#") and not _CELL_ERROR.match(line)
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        return line.split()
-    # The csv module refuses very long fields, and no name is that long.
-    line = re.sub(rf"([^{re.escape(separator)}]{{1000}})[^{re.escape(separator)}]+", r"\1", line)
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
-
-
-def _find_start(
-    path: Path, top: Mapping[int, str], columns: Sequence[str], header: bool
-) -> tuple[str, int, list[str]]:
-    """The separator, and the number and cells of the table's first line."""
-    wanted = set(map(name_key, columns))
-    for number, line in top.items():
-        for separator in _SEPARATORS if wanted else ():
-            cells = _split(line.lstrip("# "), separator)
-            if wanted <= set(map(name_key, cells)) and len(cells) > 1:
-                return separator, number, cells
-
-    # No line has the names: go by the shape that most lines share, the later ones first.
-    sample = [line for line in top.values() if not line.startswith("#")][::-1] or [""]
-    for separator in _SEPARATORS:
-        widths = Counter(len(_split(line, separator)) for line in sample)
-        width = widths.most_common(1)[0][0]
-        if width > 1:
-            break
-    else:
-        separator = "\t"  # one column, whose name may hold spaces
-    candidates = {n: _split(line.lstrip("# "), separator) for n, line in top.items()}
-    filled = sum(map(bool, _split(sample[0], separator)))
-    for number, cells in candidates.items():
-        # A spoilt first cell must not make a title of its row.
-        numeric = [bool(re.match(_STARTS_AS_NUMBER, cell)) for cell in cells]
-        is_row = any(numeric[:1]) or (any(numeric[1:]) and sum(numeric) >= filled - 1)
-        if not header and is_row and not _is_comment(top[number]):
-            return separator, number, cells
-        if header and filled <= len(cells) <= width and 2 * sum(map(bool, cells)) > filled:
-            return separator, number, cells
-    raise InputError("found no header" if header else "found no row of numbers", path)
-
-
-def _parse(path: Path, rows: list[str], lines: list[int], separator: str, width: int) -> Any:
-    text = "\n".join(rows)
-    if separator == " ":
-        text, separator = "\n".join("\t".join(row.split()) for row in rows), "\t"
-    if '"' in text:
-        text = re.sub(rf'{re.escape(separator)} +"', f'{separator}"', text)
-    names = [str(position) for position in range(width)]
-
-    def parse(text: str) -> Any:
-        return arrow_csv.read_csv(
-            pa.BufferReader(f"{text}\n".encode()),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
-            arrow_csv.ParseOptions(delimiter=separator, invalid_row_handler=lambda _: "skip"),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-
-    try:
-        cells = parse(text)
-        if len(cells) == len(rows):
-            return cells
-        # Some row is off: forgive spare separators at its end, and name anything else.
-        trimmed = []
-        for row, line in zip(text.split("\n"), lines, strict=True):
-            found = _split(row, separator)
-            if row.count('"') % 2:
-                raise InputError("a quotation mark is not closed on this line", path, line)
-            if len(found) < width or any(found[width:]):
-                hint = "; with decimal commas, separate the cells by semicolons"
-                problem = f"the row has {len(found)} cells where the table has {width}"
-                raise InputError(
-                    problem + hint * (separator == "," and len(found) > width), path, line
-                )
-            trimmed.append(row.rsplit(separator, len(found) - width)[0])
-        return parse("\n".join(trimmed))
-    except (pa.ArrowInvalid, csv.Error) as fault:
-        raise InputError(f"this is not a table ({str(fault)[:100]})", path) from None

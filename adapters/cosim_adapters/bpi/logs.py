@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from cosim.bpi.log import MAX_SENSORS, Log
 from cosim.errors import InputError, SettingError, unknown_name
 from cosim.units import ZERO_C_K
 from cosim_adapters.files import require_at_most
-from cosim_adapters.tables import Table, name_key, read_table
+from cosim_adapters.table_layout import name_key
+from cosim_adapters.tables import Table, read_table
 
 TRUE_PREFIX = "true_w."
 
@@ -119,16 +121,16 @@ def choose_sensors(names: Sequence[str], patterns: Sequence[str], path: Path) ->
 def _temperatures(
     table: Table, taken: set[int], patterns: Sequence[str], unit: str
 ) -> tuple[tuple[str, ...], Floats]:
-    names = [name for i, name in enumerate(table.names) if name and i not in taken]
+    places = {name: i for i, name in enumerate(table.names) if name and i not in taken}
+    names = list(places)
     if patterns:
         sensors = choose_sensors(names, patterns, table.path)
     else:
-        sensors = [
-            name for name in names if table.holds_numbers(name) and not _NOT_A_SENSOR.search(name)
-        ]
-        if others := [
-            n for n in names if n not in sensors and not n.casefold().startswith(TRUE_PREFIX)
-        ]:
+        likely = (name for name in names if not _NOT_A_SENSOR.search(name))
+        filled = (name for name in likely if table.holds_numbers(places[name]))
+        sensors = list(islice(filled, MAX_SENSORS + 1))
+        others = [n for n in names if n not in sensors and not n.casefold().startswith(TRUE_PREFIX)]
+        if others and len(sensors) <= MAX_SENSORS:
             logging.getLogger("cosim").info(f"not taken as sensors: {', '.join(others)}")
     require_at_most(len(sensors), MAX_SENSORS, "sensors; choose some with --sensor", table.path)
     if not sensors:

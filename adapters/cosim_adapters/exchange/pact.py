@@ -1,9 +1,6 @@
 """PACT's CSV files: floorplans in metres, and power traces with a row per block."""
 
-import csv
 import re
-from collections.abc import Iterable, Sequence
-from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +15,8 @@ from cosim_adapters.exchange.floorplans import (
 )
 from cosim_adapters.exchange.series import Series
 from cosim_adapters.files import blamed
-from cosim_adapters.tables import Table, as_text, from_text, name_key, read_table
+from cosim_adapters.table_layout import name_key
+from cosim_adapters.tables import Table, csv_text, from_text, read_table
 
 _NAME = "UnitName"
 _PLACE = ("X", "Y", "Length (m)", "Width (m)")  # the length runs along x
@@ -54,7 +52,7 @@ def pact_floorplan_text(elements: list[Element]) -> str:
         (b.name, b.left_m, b.bottom_m, b.width_m, b.height_m, "", label or _SILICON)
         for b, label in single_rectangles(with_materials_labelled(elements))
     )
-    return _csv_text([(_NAME, *_PLACE, "ConfigFile", "Label"), *rows])
+    return csv_text([(_NAME, *_PLACE, "ConfigFile", "Label"), *rows])
 
 
 def read_pact_power(path: Path) -> Series:
@@ -70,11 +68,4 @@ def read_pact_power(path: Path) -> Series:
 def pact_power_text(series: Series) -> str:
     header = (_NAME, *(f"Power{step or ''}" for step in range(len(series.values))))
     rows = zip(series.names, *series.values.tolist(), strict=True)
-    return _csv_text([header, *rows])
-
-
-def _csv_text(rows: Iterable[Sequence[object]]) -> str:
-    text = StringIO()
-    safe = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    csv.writer(text, lineterminator="\n").writerows(safe)
-    return text.getvalue()
+    return csv_text([header, *rows])

@@ -10,7 +10,8 @@ from cosim.errors import InputError
 from cosim_adapters.exchange.series import Series
 from cosim_adapters.sniper import mcpat
 from cosim_adapters.sniper.logs import numbered_lines, parse_rows, read_cpi_stack, read_log
-from cosim_adapters.sniper.stats import read_database, read_summary
+from cosim_adapters.sniper.stats import read_database
+from cosim_adapters.sniper.summary import read_summary
 
 _PREFIXED = re.compile(r"\[(?:STAT:([^\]]+)|IPC)\]")
 _UNTIMED = "dram.bank_"  # CoMeT prints these with no time in front

@@ -23,7 +23,8 @@ from cosim_adapters.exchange.series import (
 from cosim_adapters.files import write_atomically
 from cosim_adapters.hotspot.text import MOST
 from cosim_adapters.parquet import Format, open_parquet, read_whole
-from cosim_adapters.tables import from_text, name_key, number_table, read_table, write_table
+from cosim_adapters.table_layout import name_key
+from cosim_adapters.tables import from_text, number_table, read_table, write_table
 
 TRACE = Format("a trace", 1)
 

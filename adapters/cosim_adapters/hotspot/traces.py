@@ -72,8 +72,9 @@ class Trace:
 
     def _parse(self, lines: list[str], first_line: int) -> Floats:
         if any(map(str.strip, lines)):
+            separator = next((mark for mark in ";," if mark in lines[0]), None)
             with suppress(ValueError):
-                chunk = np.loadtxt(lines, ndmin=2, comments=None)
+                chunk = np.loadtxt(lines, ndmin=2, comments=None, delimiter=separator)
                 if chunk.shape[1] == len(self.names) and np.abs(chunk).max() <= MOST:
                     return chunk
         # Line by line is slower, but takes any separator and can say what is wrong.

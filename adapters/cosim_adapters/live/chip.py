@@ -14,7 +14,7 @@ from cosim_adapters.sniper import chip, comet, hotsniper, thermal_files
 from cosim_adapters.sniper.config import Config
 from cosim_adapters.sniper.logs import Log
 from cosim_adapters.sniper.source import Source, Timeline
-from cosim_adapters.sniper.subcore import STOCK_IDLE_V, UNIT_IDLE_W, relabel
+from cosim_adapters.sniper.subcore import relabel, stock_idle_w
 
 
 class Tree(Source):
@@ -59,7 +59,7 @@ def _hotsniper_platform(tree: Tree, stack: Stack) -> Platform:
     bare = hotsniper.read_chip(tree, None, tree.start_ghz, idle, as_logged=False).platform
     names = relabel(tuple(block.name for block in stack.sources))
     blocks = chip.core_blocks(names, tree.cores, tree.config.path)
-    idle_w = np.array(list(UNIT_IDLE_W.values())) / STOCK_IDLE_V**2
+    idle_w = stock_idle_w()
     if (parts := len(blocks[0])) != len(idle_w):
         idle_w = np.full(parts, idle_w.sum() / parts)
     return replace(

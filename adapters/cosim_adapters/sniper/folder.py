@@ -9,7 +9,7 @@ import numpy as np
 from cosim.arrays import Floats
 from cosim.recording import Decisions, Recording
 from cosim_adapters.files import blamed
-from cosim_adapters.sniper import banks, comet, hotsniper, plain
+from cosim_adapters.sniper import banks, comet, comet_logs, hotsniper, plain
 from cosim_adapters.sniper.activity import (
     COMPUTE,
     DRAM,
@@ -17,9 +17,9 @@ from cosim_adapters.sniper.activity import (
     SHARED,
     read_activity,
     read_counters,
-    read_frequencies,
 )
 from cosim_adapters.sniper.chip import Chip, with_own_clocks
+from cosim_adapters.sniper.frequencies import read_frequencies
 from cosim_adapters.sniper.placement import Home, read_placement, stray_homes
 from cosim_adapters.sniper.source import Source
 
@@ -49,7 +49,7 @@ def _recording(source: Source, floorplans: Path | None, as_logged: bool) -> Reco
     if source.tool == "comet":
         platform = comet.read_platform(source, floorplans, frequency_ghz)
         low_power = banks.read_low_power(source, platform.memory.banks)
-        chip = comet.read_chip(source, platform, floorplans, frequency_ghz, low_power, idle)
+        chip = comet_logs.read_chip(source, platform, floorplans, frequency_ghz, low_power, idle)
         bank_w = (
             None if chip.logged_dynamic_w is None else chip.logged_dynamic_w[:, platform.bank_span]
         )

@@ -10,7 +10,7 @@ from cosim.errors import InputError
 from cosim.platform import Clock, Cores, Memory, Platform, Uncore
 from cosim_adapters.sniper import chip, plain, thermal_files
 from cosim_adapters.sniper.source import Source
-from cosim_adapters.sniper.subcore import STOCK_IDLE_V, UNIT_IDLE_W, relabel
+from cosim_adapters.sniper.subcore import relabel, stock_idle_w
 
 _TOP_GHZ = 4.0
 
@@ -96,7 +96,7 @@ def _fit_idle(core_w: Floats, volts: Floats, idle: Bools) -> tuple[Floats, Float
     if len(seen_v):
         return np.median(at_1v_w[idle[known]], axis=0), np.zeros(core_w.shape[2])
     # No core was ever idle, so the stock core's figures serve.
-    stock_w = np.array(list(UNIT_IDLE_W.values())) / STOCK_IDLE_V**2
+    stock_w = stock_idle_w()
     lowest_w = at_1v_w.min(axis=0)
     if len(lowest_w) != len(stock_w):
         stock_w = stock_w.sum() * lowest_w / lowest_w.sum()

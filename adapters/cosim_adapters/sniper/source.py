@@ -15,7 +15,8 @@ from cosim_adapters.sniper.config import Config, read_config
 from cosim_adapters.sniper.console import Console, read_console
 from cosim_adapters.sniper.logs import Log, read_log
 from cosim_adapters.sniper.notes import with_notes
-from cosim_adapters.sniper.stats import SAME_TIME_S, Stats, read_database, stats_from_summary
+from cosim_adapters.sniper.stats import SAME_TIME_S, Stats, read_database
+from cosim_adapters.sniper.summary import stats_from_summary
 
 MAX_CORES = 4096
 CPI_LOG = "PeriodicCPIStack.log"

@@ -1,4 +1,4 @@
-"""Sniper's counters: the database `sim.stats.sqlite3`, or failing that the table `sim.out`."""
+"""Sniper's counters, from the database `sim.stats.sqlite3`."""
 
 import re
 import sqlite3
@@ -13,7 +13,7 @@ import numpy as np
 
 from cosim.arrays import Bools, Floats, Ints
 from cosim.errors import InputError
-from cosim_adapters.files import read_bytes, read_text, require_at_most
+from cosim_adapters.files import read_bytes, require_at_most
 
 INSTRUCTIONS = "performance_model.instruction_count"
 _MAX_VALUES = 2**27  # snapshots × counters × cores
@@ -160,40 +160,3 @@ def _awake_banks(modes: Ints, snapshots: Ints) -> tuple[Ints, ...]:
     modes = modes[np.argsort(modes[:, 0], kind="stable")]
     bounds = np.searchsorted(modes[:, 0], [snapshots, snapshots + 1])
     return tuple(modes[first:last, 2] for first, last in bounds.T)
-
-
-def read_summary(path: Path) -> dict[str, Floats]:
-    """The rows of `sim.out` by label. Labels repeat, so each carries those above it: `a/b/c`."""
-    rows: dict[str, Floats] = {}
-    parents: list[tuple[int, str]] = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        label, *cells = line.split("|")
-        if not label.strip():
-            continue
-        indent = len(label) - len(label.lstrip())
-        parents = [*(above for above in parents if above[0] < indent), (indent, label.strip())]
-        if any(cells := [cell.strip().removesuffix("%") for cell in cells]):
-            try:
-                values = np.array([float(cell or "nan") for cell in cells])
-            except ValueError:
-                raise InputError(
-                    f"expected numbers after '{label.strip()}'", path, number
-                ) from None
-            rows["/".join(name for _, name in parents)] = values
-    return rows
-
-
-def stats_from_summary(path: Path, cores: int) -> Stats:
-    """Whole-run totals. The table's cycles and IPC assume the start frequency, and are left out."""
-    rows = read_summary(path)
-    if any(len(rows.get(label, ())) != cores for label in ("Instructions", "Time (ns)")):
-        raise InputError("the run was aborted: its summary is empty or incomplete", path)
-    totals = {INSTRUCTIONS: rows["Instructions"]}
-    for label, values in rows.items():
-        if label.endswith("num dram accesses") and len(values) == cores:
-            totals["dram.reads"] = np.nan_to_num(values)  # with the writes
-    return Stats(
-        path,
-        np.array([0.0, rows["Time (ns)"].max() * 1e-9]),
-        {name: np.stack([0 * values, values]) for name, values in totals.items()},
-    )

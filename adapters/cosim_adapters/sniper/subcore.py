@@ -1,5 +1,9 @@
 """HotSniper's units of a core, and the order in which its power log holds them."""
 
+import numpy as np
+
+from cosim.arrays import Floats
+
 # The order of a core's values, whatever the header says, and what each unit of the stock core
 # draws when idle at 1.4 V.
 UNIT_IDLE_W = {
@@ -8,7 +12,12 @@ UNIT_IDLE_W = {
     "CALU": 0.286, "IALU": 0.16149, "BTB": 0.00948, "BP": 0.00224, "LQ": 0.00174,
     "SQ": 0.00236, "DC": 0.07153, "ID": 0.027, "IB": 0.00015, "IC": 0.04166, "L2": 0.09983,
 }  # fmt: skip
-STOCK_IDLE_V = 1.4
+_STOCK_IDLE_V = 1.4
+
+
+def stock_idle_w() -> Floats:
+    """What each unit draws when idle, at 1 V."""
+    return np.array([watts / _STOCK_IDLE_V**2 for watts in UNIT_IDLE_W.values()])
 
 
 def _value_order(names: tuple[str, ...]) -> tuple[str, ...] | None:

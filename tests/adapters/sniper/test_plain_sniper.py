@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cosim.errors import InputError
 from cosim_adapters.sniper.config import config_text, read_config
 from cosim_adapters.sniper.mcpat import read_report
-from cosim_adapters.sniper.stats import read_summary
+from cosim_adapters.sniper.summary import read_summary
 
 
 def report(*dynamic_w):
