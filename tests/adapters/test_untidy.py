@@ -7,7 +7,7 @@ from cosim.errors import InputError
 from cosim_adapters.exchange.ice import read_ice_floorplan
 from cosim_adapters.hotspot.stacks import read_stack
 from cosim_adapters.hotspot.traces import read_trace
-from cosim_replay import bpi
+from cosim_replay import bpi, convert
 
 
 @pytest.fixture
@@ -77,3 +77,9 @@ def test_a_frequency_log_that_is_cut_to_its_header_is_refused(hotsniper):
     folder.set_rows("PeriodicFrequency.log", [])
     with pytest.raises(InputError, match=r"PeriodicFrequency\.log: it is truncated"):
         folder.read()
+
+
+def test_a_floorplans_comment_does_not_make_it_pacts(saved):
+    path = saved("a.flp", "# <unit-name> <width> <height> <x> <y>\na 1e-3 2e-3 0 0\n")
+    convert(path, path.with_name("ice.flp"), to="3d-ice")
+    assert read_ice_floorplan(path.with_name("ice.flp"))[0].rectangles[0].height_m == 2e-3

@@ -50,10 +50,12 @@ def source_format(path: Path) -> str:
         return _READ_BY_SUFFIX.get(suffix, "parquet")
     if is_ice_floorplan(head):
         return "3d-ice"
+    if suffix == ".flp":  # its stock comment names the columns much as PACT's header does
+        return "hotspot"
     for name, sign in _BY_CONTENT.items():
         if re.search(sign, head):
             return name
-    if suffix not in (".csv", ".tsv", ".flp", ".ptrace", ".ttrace") and re.match(
+    if suffix not in (".csv", ".tsv", ".ptrace", ".ttrace") and re.match(
         r"\s*\d+( +-?[\d.]+)+\s*$", head.strip().splitlines()[0]
     ):
         return "stattrace"

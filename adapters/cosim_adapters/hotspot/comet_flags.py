@@ -9,6 +9,7 @@ from cosim_adapters.hotspot.options import Options
 from cosim_adapters.hotspot.text import parse_number, read_lines
 
 COMET_FLAGS = ("type", "l", "v", "bm", "pTot")
+_MOST_FACTOR = 1000
 
 
 def read_comet_leakage(options: Options) -> CometLeakage:
@@ -40,6 +41,6 @@ def _read_bank_modes(path: Path) -> list[float]:
     if not header or not line:
         raise InputError("expected a header and a line of bank modes", path)
     factors = [line.value(index, f"the mode of B_{index}") for index in range(len(line.fields))]
-    if min(factors) < 0:
-        raise line.error("a bank's leakage factor cannot be negative")
+    if not 0 <= min(factors) <= max(factors) <= _MOST_FACTOR:
+        raise line.error(f"a bank's leakage factor must lie between 0 and {_MOST_FACTOR}")
     return factors

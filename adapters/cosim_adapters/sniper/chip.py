@@ -10,10 +10,11 @@ import numpy as np
 from cosim.arrays import Floats
 from cosim.errors import InputError
 from cosim.platform import LEVEL_SLACK_GHZ, Clock, Memory, Platform, Uncore
+from cosim_adapters.files import require_at_most
 from cosim_adapters.sniper.config import Config
 from cosim_adapters.sniper.source import Source
 
-MAX_LEVELS = 10_000
+_MAX_LEVELS = 10_000
 _CORE_BLOCK = re.compile(r"(?:C_|Core)(\d+)(?:[-_].+)?", re.IGNORECASE)
 _VOLTS_AT_45_NM = {0.0: 0.8, 1.0: 0.9, 1.5: 1.0, 1.8: 1.1, 2.0: 1.2}  # from that many GHz
 
@@ -49,15 +50,16 @@ def near_square(count: int) -> tuple[int, int]:
 def frequency_levels(
     config: Config, section: str, used_ghz: Floats, top_ghz: float = 4.0
 ) -> Floats:
-    """The configured steps, widened to hold every frequency that the run used."""
+    """The configured steps, continued until they span every frequency that the run used."""
     low_ghz = config.positive(f"{section}/min_frequency", 1.0)
     high_ghz = config.positive(f"{section}/max_frequency", top_ghz)
     step_ghz = config.positive(f"{section}/frequency_step_size", 0.1)
-    if (high_ghz - low_ghz) / step_ghz > MAX_LEVELS:
-        raise InputError(f"it has more than the limit of {MAX_LEVELS} frequency steps", config.path)
-    steps_ghz = np.arange(low_ghz, high_ghz + LEVEL_SLACK_GHZ, step_ghz)
-    ends_ghz = [min(low_ghz, used_ghz.min()), max(high_ghz, used_ghz.max())]
-    return np.array(sorted(set(np.append(steps_ghz, ends_ghz).round(6))))
+    first_ghz, last_ghz = min(low_ghz, used_ghz.min()), max(high_ghz, used_ghz.max())
+    below = int((low_ghz - first_ghz + LEVEL_SLACK_GHZ) / step_ghz)
+    above = int((last_ghz - low_ghz + LEVEL_SLACK_GHZ) / step_ghz)
+    require_at_most(below + above, _MAX_LEVELS, "frequency steps", config.path)
+    steps_ghz = (low_ghz + step_ghz * np.arange(-below, above + 1)).clip(first_ghz, last_ghz)
+    return np.array(sorted(set(np.append(steps_ghz, [first_ghz, last_ghz]).round(6))))
 
 
 def table_volts(config: Config, levels_ghz: Floats, top_ghz: float) -> Floats:

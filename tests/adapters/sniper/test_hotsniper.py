@@ -95,3 +95,13 @@ def test_a_crash_is_named_as_the_cause(hotsniper, caplog):
     run.remove("PeriodicCPI", "PeriodicFreq")
     with pytest.raises(InputError, match=r"execution.log:9: the run was aborted: \[app0\] Pin"):
         run.read()
+
+
+@pytest.mark.parametrize("pinned_ghz", [1, 2.5])
+def test_the_steps_go_on_over_all_the_frequencies_that_a_run_used(hotsniper, pinned_ghz):
+    folder, _ = hotsniper()
+    pinned = f"min_frequency = {pinned_ghz}\nmax_frequency = {pinned_ghz}\ndvfs_epoch"
+    folder.replace("sim.cfg", "dvfs_epoch", pinned)
+    clock = folder.read().platform.cores.clock
+    assert_allclose(clock.levels_ghz, np.arange(10, 41) / 10)
+    assert clock.volts(3.9) == pytest.approx(1.38)
