@@ -48,7 +48,7 @@ class Overlap(NamedTuple):
 
 
 def worst_overlap(blocks: Sequence[Block]) -> Overlap | None:
-    """The worst overlap that is more than a rounding of the coordinates."""
+    """An excessive overlap, or else the worst that is more than a rounding of coordinates."""
     area_m2 = np.array([block.area_m2 for block in blocks])
     found = []
     for first, second, common_m in meetings(blocks):
@@ -61,4 +61,6 @@ def worst_overlap(blocks: Sequence[Block]) -> Overlap | None:
             pair = badness.argmax()
             both = sorted((int(first[pair]), int(second[pair])))
             found.append(Overlap(bool(excessive[pair]), float(share[pair]), *both))
+            if excessive[pair]:  # it will be refused, and there may be millions more
+                break
     return max(found, default=None)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from cosim.arrays import Floats
 from cosim.errors import AccuracyError
 from cosim.thermal.circuit import Circuit
+from cosim.thermal.leakage import RUNAWAY_K
 from cosim.thermal.linear import FLOP_S, Solver, cheapest_method, require_finite
 from cosim.thermal.sparse import Sparse
 
@@ -111,6 +112,7 @@ class Projector:
         root = np.sqrt(self._circuit.capacity_j_k)
         start = solve(heat_w) * root
         require_finite(start**2)
+        tolerance_k *= max(1.0, np.abs(start / root).max() / RUNAWAY_K)  # or rounding exceeds it
         lengths = np.linalg.norm(start, axis=1, keepdims=True).clip(1e-300)
         entry, block = _orthonormalise(start / lengths)
         entry *= lengths
@@ -119,7 +121,8 @@ class Projector:
 
         active, basis = [block], [(block / root).astype(np.float32)]
         projected, judge, next_check = np.zeros((len(block), len(block))), _Judge(), 4
-        while len(basis) <= _MAX_BLOCKS and len(projected) <= MAX_MODES:
+        most = min(MAX_MODES, 3 * self._circuit.nodes)  # beyond the nodes, only rounding is left
+        while len(basis) <= _MAX_BLOCKS and len(projected) <= most:
             image = solve((block * root).astype(self._precision, copy=False))
             image = np.multiply(image, root / self._pole_s, order="C")
             last = slice(len(projected) - len(block), len(projected))

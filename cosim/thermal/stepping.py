@@ -10,7 +10,7 @@ import numpy as np
 
 from cosim.arrays import Floats
 from cosim.thermal.circuit import Circuit
-from cosim.thermal.linear import BANDED_NODE_S, FLOP_S, cheapest_method
+from cosim.thermal.linear import BANDED_NODE_S, FLOP_S, cheapest_method, require_finite
 from cosim.thermal.modes import Projector, whole_modes
 from cosim.thermal.sparse import Banded, Sparse
 
@@ -54,8 +54,10 @@ def ways(
         Stepping(partial(_krylov, circuit, step_s, steps, projector), projector.cost_s),
     ]
     # A real series bears only a slight oscillation, so flowing coolant takes several pieces.
-    pieces = ceil(step_s * _fastest_wave_per_s(circuit)) or 1
-    reach = step_s / pieces * _fastest_rate_per_s(circuit)
+    wave_per_s, rate_per_s = _fastest_wave_per_s(circuit), _fastest_rate_per_s(circuit)
+    require_finite(np.array([wave_per_s, rate_per_s]))
+    pieces = ceil(step_s * wave_per_s) or 1
+    reach = step_s / pieces * rate_per_s
     products = uses * pieces * (4 + 3.2 * sqrt(reach)) * (1 + circuit.flowing)
     cost_s = products * (3e-5 + 1.2 * BANDED_NODE_S * nodes) + 2e-7 * nodes
     found.append(Stepping(partial(_chebyshev, circuit, step_s / pieces, reach, pieces), cost_s))

@@ -31,4 +31,4 @@ def arriving_in_turn(
     count = len(workload.tasks)
     gaps_s = np.full(count, interval_s) if rng is None else rng.exponential(interval_s, count)
     times_s = np.concatenate([[0.0], np.cumsum(gaps_s)])
-    return arriving_at(workload, times_s[np.arange(count) // batch].tolist())
+    return arriving_at(workload, times_s[np.arange(count) // min(batch, count)].tolist())

@@ -10,6 +10,8 @@ from cosim.arrays import Bools, Floats, Records
 from cosim.errors import InputError
 from cosim.platform import Platform
 
+MAX_ARRIVAL_S = 1e6
+
 # What one thread does in one slice. No field depends on the settings it was recorded at, and
 # every field adds up over slices.
 WORK = np.dtype(
@@ -152,6 +154,11 @@ class Workload:
         arrivals_s = [0.0, *(task.arrival_s for task in self.tasks)]
         if not self.tasks or not np.isfinite(arrivals_s).all() or sorted(arrivals_s) != arrivals_s:
             raise InputError(f"workload '{self.name}' needs tasks, in order of arrival from 0 on")
+        if arrivals_s[-1] > MAX_ARRIVAL_S:
+            raise InputError(
+                f"workload '{self.name}' has an arrival at {arrivals_s[-1]:g} s,"
+                f" past the limit of {MAX_ARRIVAL_S:,.0f} s"
+            )
 
     @property
     def recorded_s(self) -> float:

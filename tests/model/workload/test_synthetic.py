@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosim.errors import SettingError
+from cosim.errors import InputError, SettingError
 from cosim.platforms import named_platform
+from cosim.workload.arrivals import arriving_at, arriving_in_turn
 from cosim.workload.synthetic import KINDS, synthetic_workload
 from cosim_replay import run
 
@@ -51,3 +52,10 @@ def test_layers_use_their_own_banks_and_more_cache_never_hurts():
 def test_bad_parameters_are_named(bad):
     with pytest.raises(SettingError, match=f"{next(iter(bad))} must lie between"):
         synthetic_workload("dnn", PLATFORM, **bad)
+
+
+def test_arrivals_take_any_batch_and_refuse_a_wait_that_never_ends():
+    workload = synthetic_workload("phases", PLATFORM)
+    assert {task.arrival_s for task in arriving_in_turn(workload, 1.0, 2**63).tasks} == {0}
+    with pytest.raises(InputError, match="past the limit"):
+        arriving_at(workload, [0, 0, 0, 1e27])
