@@ -31,6 +31,7 @@ _MIXED_ROUNDS = 3  # before the first unmixing, while the dynamics are still far
 _MOST_ROUNDS = 40
 _LEAST_SLACK = 0.01  # of a core's typical power
 _USUAL_ASYMMETRY = 0.1
+_LEAST_RESTS = 3  # any log has a lowest load; a rest is one that comes back
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,13 @@ class Identification:
     model: Model
     plateaus: Plateaus
     is_cooling: Bools  # per plateau: every core idles
+
+    @property
+    def rests(self) -> int:
+        """How often the chip comes back to the level at which it cools."""
+        total_w = self.plateaus.mean_w.sum(axis=1)
+        is_rest = self.is_cooling & (np.abs(total_w) < 0.02 * total_w.max())
+        return int((np.diff(is_rest.astype(int), prepend=0) > 0).sum())
 
 
 def identify(log: Log) -> Identification:
@@ -56,7 +64,7 @@ def identify(log: Log) -> Identification:
     if not _is_reciprocal(found):
         # Among few rests, the cone's apex can slip past them. Holding it there is a second start.
         second = _attempt(log, model, has_rests=True)
-        if _is_reciprocal(second) and second.is_cooling.any():
+        if _is_reciprocal(second) and second.rests >= _LEAST_RESTS:
             found = second
     if isinstance(found, IdentificationError):
         # Too little variety breaks everything after it, so it is the cause to name.

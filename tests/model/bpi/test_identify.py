@@ -74,6 +74,12 @@ def test_refuses_cores_that_never_idle(chip, seed, method):
         fit(chip.log(chip.loads(seed, busy=1)), method)
 
 
+def test_a_lowest_load_is_not_taken_for_a_rest(chip):
+    pair = type(chip)(cores=2)
+    with pytest.raises(IdentificationError):
+        fit(pair.log(pair.loads(12, busy=1, rest=0)))
+
+
 def test_refuses_with_the_cause(chip, unseen):
     with pytest.raises(IdentificationError, match="fewer sensors than sources"):
         fit(unseen.of_sensors(("c0", "c1", "c3")))
