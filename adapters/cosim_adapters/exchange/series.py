@@ -9,6 +9,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from cosim.arrays import Floats
+from cosim.errors import InputError
+from cosim_adapters.hotspot.text import MOST
 
 Quantity: TypeAlias = Literal["power", "temperature", "other"]
 
@@ -29,6 +31,8 @@ class Series:
 
 def shifted(values: Floats, offset: float) -> Floats:
     """Between kelvin and Celsius, without the noise of binary arithmetic."""
+    if not np.abs(values).max(initial=0) <= MOST:
+        raise InputError(f"a temperature is missing, or past {MOST:g}")
     return np.round(values + offset, 10)
 
 

@@ -21,7 +21,6 @@ from cosim_adapters.exchange.series import (
     unmark_repeats,
 )
 from cosim_adapters.files import write_atomically
-from cosim_adapters.hotspot.text import MOST
 from cosim_adapters.parquet import Format, open_parquet, read_whole
 from cosim_adapters.table_layout import name_key
 from cosim_adapters.tables import from_text, number_table, read_table, write_table
@@ -108,12 +107,6 @@ def _series(
     path: Path, names: Sequence[str], numbers: Callable[[int], Floats], worded: Sequence[int] = ()
 ) -> Series:
     """Take units out of the names, set the time apart, and leave out the `worded` columns."""
-
-    def plausible(position: int) -> Floats:
-        if np.abs(values := numbers(position)).max() > MOST:
-            raise InputError(f"column '{names[position]}' passes {MOST:g}; check its unit", path)
-        return values
-
     time_s, blocks, columns, quantities = None, [], [], set()
     for position, name in enumerate(names):
         if (key := name_key(name)) in _PER_SECOND:
@@ -125,10 +118,10 @@ def _series(
             quantity, to_own_unit = _UNITS[found[2].lower()]
             quantities.add(quantity)
             blocks.append(found[1])
-            columns.append(to_own_unit(plausible(position)))
+            columns.append(to_own_unit(numbers(position)))
         else:
             blocks.append(name)
-            columns.append(plausible(position))
+            columns.append(numbers(position))
     if len(quantities) > 1 or not blocks:
         raise InputError(
             "expected columns of either power or temperature, one for each block", path

@@ -107,7 +107,8 @@ def _ratio(part: Floats, whole: Floats) -> Floats:
 def _part_for(source: Source, place: str) -> int:
     """Where a stall belongs that was served by `place`, such as `L2` or `dram-local`."""
     if place.startswith("L"):
-        section = f"perf_model/l{place[1]}_{'dcache' if place[1] == '1' else 'cache'}"
+        level = place[1:2]
+        section = f"perf_model/l{level}_{'dcache' if level == '1' else 'cache'}"
         on_uncore = source.config.text(f"{section}/dvfs_domain", "core") == "global"
         return SHARED if on_uncore else PRIVATE
     return SHARED if "cache" in place else DRAM

@@ -11,7 +11,7 @@ from cosim.arrays import Floats
 from cosim.errors import InputError
 from cosim.platform import LEVEL_SLACK_GHZ, Clock, Memory, Platform, Uncore
 from cosim_adapters.files import require_at_most
-from cosim_adapters.sniper.config import Config
+from cosim_adapters.sniper.config import LEAST, Config
 from cosim_adapters.sniper.source import Source
 
 _MAX_LEVELS = 10_000
@@ -83,7 +83,7 @@ def make_clock(
     )
     if log := source.log("PeriodicVdd.log"):
         used_ghz, logged_v = frequency_ghz[source.timeline.logged], log.numbers(source.cores)
-        if logged_v.min() > 0 and np.abs(clock.volts(used_ghz) - logged_v).max() > 2e-3:
+        if logged_v.min() > LEAST and np.abs(clock.volts(used_ghz) - logged_v).max() > 2e-3:
             seen, first = np.unique(clock.level(used_ghz), return_index=True)
             gain = np.interp(levels_ghz, levels_ghz[seen], logged_v.flat[first] / levels_v[seen])
             clock = replace(clock, levels_v=tuple((gain * levels_v).round(6).tolist()))

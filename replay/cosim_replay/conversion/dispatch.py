@@ -8,6 +8,7 @@ from typing import cast, get_args
 from cosim.errors import OutputError, SettingError, unknown_name
 from cosim_adapters.exchange import formats
 from cosim_adapters.exchange.series import Quantity
+from cosim_adapters.files import blamed
 from cosim_adapters.sniper.config import config_text, read_config
 from cosim_replay.conversion.files import AnyPath, File, counted, refuse_options, write_bytes
 from cosim_replay.conversion.floorplans import convert_floorplan, is_floorplan
@@ -69,10 +70,11 @@ def convert(
         return convert_floorplan(origin, target, bool(to), power, overwrite)
     refuse_options("a trace", {"power": power})
     asked = cast(Quantity | None, _chosen("--quantity", quantity, get_args(Quantity)))
-    series = read_series(origin, asked, formats.quantity_in_name(destination), as_logged)
-    if interval_ms is not None:
-        series = timed(series, interval_ms, origin)
-    return write_series(series, origin, target, order, overwrite)
+    with blamed(source):
+        series = read_series(origin, asked, formats.quantity_in_name(destination), as_logged)
+        if interval_ms is not None:
+            series = timed(series, interval_ms, origin)
+        return write_series(series, origin, target, order, overwrite)
 
 
 def _chosen(option: str, name: str | None, known: Sequence[str]) -> str | None:
