@@ -83,3 +83,15 @@ def test_a_floorplans_comment_does_not_make_it_pacts(saved):
     path = saved("a.flp", "# <unit-name> <width> <height> <x> <y>\na 1e-3 2e-3 0 0\n")
     convert(path, path.with_name("ice.flp"), to="3d-ice")
     assert read_ice_floorplan(path.with_name("ice.flp"))[0].rectangles[0].height_m == 2e-3
+
+
+def test_a_recordings_columns_go_by_their_names(mix, live):
+    def mirrored(text):
+        return "".join("\t".join(line.split()[::-1]) + "\n" for line in text.splitlines())
+
+    for name in ("PeriodicFrequency.log", "combined_temperature.trace", "combined_power.trace"):
+        mix.edit(name, mirrored)
+    read = mix.read()
+    assert_allclose(read.decisions.frequency_ghz, live.decisions.frequency_ghz)
+    assert_allclose(read.temperature_c, live.temperature_c)
+    assert_allclose(read.core_dynamic_w, live.core_dynamic_w)

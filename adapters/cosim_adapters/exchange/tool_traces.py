@@ -16,9 +16,9 @@ from cosim_adapters.hotspot.layers import read_layers
 from cosim_adapters.hotspot.options import Options
 from cosim_adapters.hotspot.text import is_number, places_by_name
 from cosim_adapters.hotspot.traces import format_header, read_trace
+from cosim_adapters.sniper.logs import numbered_order
 from cosim_adapters.sniper.subcore import in_value_order, relabel
 
-_COMET_BLOCK = re.compile(r"([CB])_(\d+)(_.*)?", re.IGNORECASE)
 _VALUES_AT_ONCE = 2**16
 _FILLER = re.compile(r"X\d", re.IGNORECASE)
 
@@ -40,12 +40,7 @@ def relabelled(series: Series, path: Path) -> Series:
 
 def in_comet_order(series: Series, kinds: str = "CB") -> Series:
     """Cores, then banks, as in the combined traces. With "BC", as in the 3D stack's layers."""
-
-    def place(column: int) -> tuple[int, int]:
-        found = _COMET_BLOCK.fullmatch(series.names[column])
-        return (kinds.index(found[1].upper()), int(found[2])) if found else (len(kinds), 0)
-
-    return series.select(sorted(range(len(series.names)), key=place))
+    return series.select(numbered_order(series.names, kinds))
 
 
 def in_hotsniper_order(series: Series) -> Series:

@@ -20,7 +20,7 @@ def read_low_power(source: Source, banks: int) -> Bools:
         for row, snapshot in zip(low_power, stats.nearest(timeline.edges_s[1:])[0], strict=True):
             row[:] = ~np.isin(np.arange(banks), stats.awake_banks[snapshot])
     if trace := source.log("full_bank_mode.trace"):  # leakage multipliers, not modes
-        low_power[timeline.logged] = trace.numbers(banks) < 1
+        low_power[timeline.logged] = trace.in_order(banks) < 1
     elif timeline.rows and (rows := console.bank_modes):
         require_intervals(len(rows), timeline.rows, console.path, max(rows))
         low_power[timeline.logged] = parse_rows(rows, banks, console.path) == 0

@@ -82,7 +82,7 @@ def make_clock(
         switch_s=config.number("dvfs/transition_latency", 0) * 1e-9,
     )
     if log := source.log("PeriodicVdd.log"):
-        used_ghz, logged_v = frequency_ghz[source.timeline.logged], log.numbers(source.cores)
+        used_ghz, logged_v = frequency_ghz[source.timeline.logged], log.in_order(source.cores)
         if logged_v.min() > LEAST and np.abs(clock.volts(used_ghz) - logged_v).max() > 2e-3:
             seen, first = np.unique(clock.level(used_ghz), return_index=True)
             gain = np.interp(levels_ghz, levels_ghz[seen], logged_v.flat[first] / levels_v[seen])

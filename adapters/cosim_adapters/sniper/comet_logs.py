@@ -10,7 +10,7 @@ from cosim.arrays import Bools, Floats
 from cosim.platform import Cores, Platform
 from cosim.units import ZERO_C_K
 from cosim_adapters.sniper import chip, thermal_files
-from cosim_adapters.sniper.logs import Log, parse_rows
+from cosim_adapters.sniper.logs import Log
 from cosim_adapters.sniper.source import Source
 
 
@@ -51,7 +51,7 @@ def _dynamic_and_total_w(
     source: Source, platform: Platform, power: Log, leakage_w: Floats
 ) -> tuple[Floats, Floats]:
     timeline, banks = source.timeline, platform.bank_span
-    logged_w = timeline.pad(power.numbers(banks.stop))
+    logged_w = timeline.pad(power.in_order(banks.stop))
     # No bank has been accessed by the first row, so anything there beyond refresh is leakage.
     if logged_w[0, banks].min() > platform.memory.refresh_w + 2e-3:
         source.corrections.append("the logged power already held leakage")
@@ -62,7 +62,7 @@ def _dynamic_and_total_w(
         return dynamic_w, logged_w
     hotspot_ran = not np.isnan(leakage_w).all() or platform.cores.parts > 1
     if hotspot_ran and (total := source.log("combined_power_total.trace")):
-        return logged_w, timeline.pad(total.numbers(banks.stop))
+        return logged_w, timeline.pad(total.in_order(banks.stop))
     return logged_w, logged_w + leakage_w
 
 
@@ -95,7 +95,7 @@ def _temperatures(source: Source, width: int) -> Floats | None:
     if own_width != width and repeats[1:].all():
         stale = np.ones(len(texts), bool)
     else:
-        values = parse_rows(log.rows, width, log.path)
+        values = log.in_order(width)
         stale = _stale_rows(source, repeats, width)
     if stale.all():
         source.corrections.append("the temperatures were one stale row")
@@ -109,7 +109,7 @@ def _stale_rows(source: Source, repeats: Bools, width: int) -> Bools:
     """A settled chip repeats its row too, but not across a step in power."""
     if not repeats.any() or not (power := source.log("combined_power.trace")):
         return np.zeros_like(repeats)
-    power_w = power.numbers(width)
+    power_w = power.in_order(width)
     stepped = np.append(False, np.abs(np.diff(power_w, axis=0)).max(axis=1) > 0.25)
     spell = np.cumsum(~repeats)
     stale = np.isin(spell, spell[repeats & stepped])

@@ -18,7 +18,7 @@ def read_frequencies(source: Source) -> Floats:
     changes = [change for change in changes if change[1] < source.cores]
 
     if log := source.log(FREQUENCY_LOG):
-        logged_ghz = log.numbers(source.cores)
+        logged_ghz = log.in_order(source.cores)
         if (stopped := np.flatnonzero(logged_ghz.min(axis=1) < LEAST)).size:
             raise InputError("frequencies must be positive", log.path, list(log.rows)[stopped[0]])
         frequency_ghz[timeline.logged] = logged_ghz

@@ -1,6 +1,7 @@
 """The periodic text logs: a header, then a row or a block of rows for each interval."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
@@ -13,6 +14,8 @@ from cosim.errors import InputError
 from cosim_adapters.files import read_text
 from cosim_adapters.hotspot.text import MOST
 
+_NUMBERED = re.compile(r"(C_|Core|B_)(\d{1,9})([-_].*)?", re.IGNORECASE)
+
 
 @dataclass(frozen=True, eq=False)
 class Log:
@@ -20,12 +23,27 @@ class Log:
     names: tuple[str, ...]
     rows: dict[int, str]  # by line number
 
-    def numbers(self, width: int | None = None) -> Floats:
-        """All rows, which must be as wide as the header unless `width` says otherwise."""
-        return parse_rows(self.rows, width or len(self.names), self.path)
+    def numbers(self) -> Floats:
+        """All rows, under the header's names."""
+        return parse_rows(self.rows, len(self.names), self.path)
+
+    def in_order(self, width: int) -> Floats:
+        """All rows, with `width` columns of cores and then banks, each by its number."""
+        values = parse_rows(self.rows, width, self.path)
+        return values[:, numbered_order(self.names)] if len(self.names) == width else values
 
     def require_rows(self, count: int) -> None:
         require_intervals(len(self.rows), count, self.path, max(self.rows, default=1))
+
+
+def numbered_order(names: Sequence[str], kinds: str = "CB") -> list[int]:
+    """The columns of cores (C) and banks (B) by kind and number, and then any others."""
+
+    def place(column: int) -> tuple[int, int]:
+        found = _NUMBERED.fullmatch(names[column])
+        return (kinds.index(found[1][0].upper()), int(found[2])) if found else (len(kinds), 0)
+
+    return sorted(range(len(names)), key=place)
 
 
 def numbered_lines(path: Path) -> dict[int, str]:
