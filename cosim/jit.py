@@ -1,6 +1,5 @@
 """Compilation of per-epoch code with Numba."""
 
-import logging
 from collections.abc import Callable
 from functools import cache, partial, wraps
 from hashlib import sha256
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
 from numba.extending import overload
 
 from cosim.kernel_cache import KernelCache
@@ -65,22 +63,4 @@ def _digest(function: Callable[..., Any]) -> bytes:
 def bind(compiled: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
     """Fix a kernel's arguments, so that calls skip Numba's look-up of their types."""
     signature = tuple(numba.typeof(argument) for argument in arguments)
-    with event.install_listener("numba:compile", _NOTICE):
-        return partial(cast(Any, compiled).dispatcher().compile(signature), *arguments)
-
-
-class _CompilationNotice(event.Listener):  # type: ignore[misc]
-    """Explains the wait of a first run, once."""
-
-    given = False
-
-    def on_start(self, _: object) -> None:
-        if not self.given:
-            logging.getLogger("cosim").info("compiling the epoch loop; later runs start at once")
-        self.given = True
-
-    def on_end(self, _: object) -> None:
-        """The end needs no word."""
-
-
-_NOTICE = _CompilationNotice()
+    return partial(cast(Any, compiled).dispatcher().compile(signature), *arguments)

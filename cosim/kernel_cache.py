@@ -4,11 +4,13 @@ Numba's own cache fails on a full disk or a damaged file, ignores a read-only fo
 index in which two processes can mix up each other's entries.
 """
 
+import logging
 import os
 import pickle
 import sys
 import zlib
 from contextlib import suppress
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -31,6 +33,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
             stored = self._path(signature, context.codegen()).read_bytes()
             if stored[:4] == _checksum(stored[4:]):
                 return CompileResult._rebuild(context, *pickle.loads(stored[4:]))
+        _explain_wait()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -50,3 +53,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
 def _checksum(content: bytes) -> bytes:
     return zlib.crc32(content, 1).to_bytes(4)
+
+
+@cache
+def _explain_wait() -> None:
+    logging.getLogger("cosim").info("compiling for this machine; later runs start at once")

@@ -10,7 +10,7 @@ settings.register_profile("quick", derandomize=True, max_examples=25, deadline=N
 settings.load_profile("quick")
 
 ROOT = Path(__file__).parents[1]
-COMPILING = "compiling the epoch loop; later runs start at once\n"
+COMPILING = "compiling for this machine; later runs start at once\n"
 
 # One cache for the whole suite, apart from the user's own.
 os.environ["XDG_CACHE_HOME"] = str(ROOT / ".tests_cache")

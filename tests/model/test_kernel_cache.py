@@ -1,5 +1,6 @@
 import pytest
 
+from cosim import kernel_cache
 from cosim.jit import kernel
 
 
@@ -41,3 +42,10 @@ def test_a_change_of_an_imported_constant_is_noticed(monkeypatch):
     for factor in (2, 3):
         monkeypatch.setitem(globals(), "FACTOR", factor)
         assert kernel(lambda x: FACTOR * x)(7) == factor * 7  # noqa: F821
+
+
+def test_the_first_compilation_alone_explains_the_wait(caplog):
+    kernel_cache._explain_wait.cache_clear()
+    with caplog.at_level("INFO", "cosim"):
+        was_cached(1), was_cached(1.5)
+    assert caplog.text.count("compiling") == 1
