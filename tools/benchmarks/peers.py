@@ -42,9 +42,15 @@ def exact_k(stack: Stack, match: str | None, power_w: Floats) -> Floats:
 
 
 def by_flags(
-    command: list[object], stack: Stack, power_w: Floats, step_s: float, zero_k: float = 0.0
+    command: list[object],
+    stack: Stack,
+    power_w: Floats,
+    step_s: float,
+    zero_k: float = 0.0,
+    detailed: bool = False,
 ) -> tuple[float, Floats]:
     with TemporaryDirectory() as scratch:
+        stack = replace(stack, detailed=stack.detailed or detailed)
         flags = stack_flags(stack, power_w, folder := Path(scratch), step_s)
         flags += ["-init_temp", str(stack.ambient_k), "-o", "heat.ttrace"]
         used_s = best_launch([*command, *flags], folder).cpu_s
@@ -111,7 +117,9 @@ def main() -> None:
     given, stack = parser.parse_args(), cores_on_memory()
     hotspots, ices = ours(None), ours("hotspot7")
     if given.hotspot:
-        hotspots.append(("HotSpot 7", partial(by_flags, [given.hotspot]), 200, 1))
+        hotspots.append(("HotSpot 7", partial(by_flags, [given.hotspot]), 150, 1))
+        detailed = partial(by_flags, [given.hotspot], detailed=True)
+        hotspots.append(("The same, `-detailed_3D on`", detailed, 150, 1))
     if given.superlu:
         superlu = partial(by_flags, [given.superlu])
         hotspots.append(("HotSpot 7 with SuperLU", superlu, 400, 1))
