@@ -56,9 +56,9 @@ class Baseline(Compiled):
             values |= tunings.get(nearest_tuning(platform), next(iter(tunings.values())))
         return replace(self, **{k: v for k, v in values.items() if getattr(self, k) is None})
 
-    def start(self, setup: Setup) -> None:
+    def acting_for(self, setup: Setup) -> Compiled:
         chosen = self.stand_in if self.form == "compared" else self.on(setup.platform)
-        self.follow(cast(Compiled, chosen).rule(setup))
+        return cast(Compiled, chosen)
 
     def banks_sleep(self, setup: Setup) -> bool:
         """Whether the run allows low-power mode; if not, say that only the cores are managed."""

@@ -12,7 +12,8 @@ import numpy as np
 from cosim.arrays import Records
 from cosim.errors import SettingError
 from cosim.jit import bind
-from cosim.managers.api import Decision, Manager, Observation, Setup
+from cosim.managers.api import Decision, Observation, Setup
+from cosim.managers.binding import Bound, view
 
 # Kinds of parameter, with the ranges that are checked.
 Kelvin: TypeAlias = Annotated[float, msgspec.Meta(ge=-100, le=100)]
@@ -33,7 +34,7 @@ class Rule(NamedTuple):
 
 
 @dataclass
-class Compiled(Manager):
+class Compiled(Bound):
     """Subclasses list their parameters as fields, and write `rule`."""
 
     def __post_init__(self) -> None:
@@ -55,21 +56,18 @@ class Compiled(Manager):
         numbers = {name: value for name, value in values.items() if isinstance(value, int | float)}
         return np.array(tuple(numbers.values()), [(name, float) for name in numbers])[()]
 
+    def acting_for(self, setup: Setup) -> "Compiled":
+        """The manager whose rule applies."""
+        return self
+
     def start(self, setup: Setup) -> None:
-        self.follow(self.rule(setup))
+        super().start(setup)
+        self._rule = self.acting_for(setup).rule(setup)
+        self._decision = self._rule.decision
 
-    def follow(self, rule: Rule) -> None:
-        self._rule = rule
-        self._bound_to: Observation | None = None
-
-    def decide(self, seen: Observation) -> Decision:
+    def bound_to(self, seen: Observation) -> Callable[[], object]:
         rule = self._rule
-        if seen is not self._bound_to:
-            read = rule.reads(*(getattr(seen, name) for name in rule.reads._fields))
-            self._apply = bind(rule.kernel, rule.parameters, read, *rule.arrays)
-            self._bound_to = seen
-        self._apply()
-        return rule.decision
+        return bind(rule.kernel, rule.parameters, view(rule.reads, seen), *rule.arrays)
 
 
 @cache

@@ -1,5 +1,6 @@
 """CoMeT's DVFS governor."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from cosim.arrays import Bools, Floats, Records
 from cosim.epoch.actuation import level_of
 from cosim.jit import bind, tight_kernel
-from cosim.managers.api import Decision, Manager, Observation, Setup
+from cosim.managers.api import Decision, Observation, Setup
+from cosim.managers.binding import Bound
 from cosim.managers.latch import latched, thresholds_c
 
 
 @dataclass
-class Ondemand(Manager):
+class Ondemand(Bound):
     """Busy cores jump to the top frequency and stalled ones step down; heat slows them all.
 
     CoMeT's own thresholds are `trip_c=80` and `release_c=78`.
@@ -25,26 +27,22 @@ class Ondemand(Manager):
     release_c: float | None = None  # 2 K under `trip_c` by default
 
     def start(self, setup: Setup) -> None:
+        super().start(setup)
         self._levels_ghz = np.array(setup.platform.cores.clock.levels_ghz, float)
         self._thresholds_c = thresholds_c(setup.limit_c, self.trip_c, self.release_c, gap_k=2.0)
         self._throttled = np.zeros(setup.runs, np.bool_)
         self._decision = Decision(np.zeros((setup.runs, setup.platform.cores.count)))
-        self._bound_to: Observation | None = None
 
-    def decide(self, seen: Observation) -> Decision:
-        if seen is not self._bound_to:
-            self._bound_to = seen
-            self._govern = bind(
-                govern,
-                (float(self.up), float(self.down), float(self.factor)),
-                self._levels_ghz,
-                self._thresholds_c,
-                self._throttled,
-                (seen.epoch, seen.peak_c, seen.frequency_ghz, seen.utilisation, seen.active),
-                self._decision.frequency_ghz,
-            )
-        self._govern()
-        return self._decision
+    def bound_to(self, seen: Observation) -> Callable[[], object]:
+        return bind(
+            govern,
+            (float(self.up), float(self.down), float(self.factor)),
+            self._levels_ghz,
+            self._thresholds_c,
+            self._throttled,
+            (seen.epoch, seen.peak_c, seen.frequency_ghz, seen.utilisation, seen.active),
+            self._decision.frequency_ghz,
+        )
 
 
 @tight_kernel

@@ -9,6 +9,7 @@ from cosim.arrays import Bools, Floats, Ints
 from cosim.errors import SettingError
 from cosim.jit import tight_kernel
 from cosim.managers.api import Decision, Observation, Setup
+from cosim.managers.binding import view
 from cosim.platform import Platform
 from cosim.workload import dram
 
@@ -62,10 +63,6 @@ class Seen(NamedTuple):
     power_w: Floats
     temperature_c: Floats
 
-    @classmethod
-    def of(cls, seen: Observation) -> "Seen":
-        return cls(*(getattr(seen, name) for name in cls._fields))
-
 
 class Controls:
     """`read()` fills `state`. `act()` turns `actions` into the arrays of `decision`."""
@@ -77,7 +74,7 @@ class Controls:
         self, setup: Setup, seen: Observation, state_shape: tuple[int, int], memory_actions: int
     ) -> None:
         runs, cores = seen.frequency_ghz.shape
-        self.layout, self.seen = Layout.of(setup.platform, setup.epoch_s), Seen.of(seen)
+        self.layout, self.seen = Layout.of(setup.platform, setup.epoch_s), view(Seen, seen)
         self.choices = np.array([FREQUENCY_ACTIONS] * cores + [memory_actions])  # in each slot
         self.state: Floats = np.zeros((runs, *state_shape), np.float32)  # (runs, rows, width)
         self.actions: Ints = np.zeros((runs, cores + 1), np.int64)  # the memory's comes last

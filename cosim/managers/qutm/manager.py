@@ -1,11 +1,13 @@
 """A trained 3QUTM policy as a manager."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 from cosim.errors import SettingError
 from cosim.jit import bind
-from cosim.managers.api import Decision, Manager, Observation, Setup
+from cosim.managers.api import Decision, Observation, Setup
+from cosim.managers.binding import Bound, view
 from cosim.managers.compiled import note_once
 from cosim.managers.qutm.controls import Layout, Seen
 from cosim.managers.qutm.guard import Guard, overrule
@@ -15,7 +17,7 @@ from cosim.managers.qutm.policy import Domain, Policy
 _DECISION_US = {"extended": (8.0, 16.0), "paper": (4.0, 7.0)}  # as measured on 4 cores and on 16
 
 
-class Qutm(Manager):
+class Qutm(Bound):
     """Read the state, choose, act and, if `guarded`, overrule what would pass the limit.
 
     By default the extended form is guarded and the paper's is not.
@@ -33,29 +35,22 @@ class Qutm(Manager):
             note_once(f"3qutm manages only the cores: {reason}")
         if differences := _differences(self.policy.domain, setup):
             note_once(f"the 3qutm policy was trained for {' and '.join(differences)}")
+        super().start(setup)
         self._setup = setup
-        self._bound_to: Observation | None = None
 
-    def decide(self, seen: Observation) -> Decision:
-        if seen is not self._bound_to:
-            self._bind(seen)
-        for step in self._steps:
-            step()
-        return self._decision
-
-    def _bind(self, seen: Observation) -> None:
+    def bound_to(self, seen: Observation) -> Callable[[], object]:
         setup, layout = self._setup, Layout.of(self._setup.platform, self._setup.epoch_s)
         guard = Guard.of(setup, layout) if self.guarded else None
         shown = replace(seen, limit_c=guard.shown_limit_c) if guard else seen
         controls = self.policy.controls(setup, shown)
         pick = bind(choose, self.policy.network(), controls.state, controls.actions)
-        self._steps = [controls.read, pick, controls.act]
+        steps = [controls.read, pick, controls.act]
         if guard:
             knobs = controls.frequency_ghz, controls.low_power
-            self._steps.append(bind(overrule, guard, layout, Seen.of(seen), *knobs))
+            steps.append(bind(overrule, guard, layout, view(Seen, seen), *knobs))
         sleeps = "low_power" not in self._setup.missing_knobs
         self._decision = controls.decision if sleeps else Decision(controls.frequency_ghz)
-        self._bound_to = seen
+        return lambda: [step() for step in steps]
 
 
 def _differences(trained: Domain, setup: Setup) -> list[str]:

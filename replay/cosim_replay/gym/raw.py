@@ -5,6 +5,7 @@ import numpy as np
 from cosim.arrays import Floats
 from cosim.jit import bind, tight_kernel
 from cosim.managers.api import Decision, Observation, Setup
+from cosim.managers.binding import view
 from cosim.managers.qutm.controls import Seen, bounded
 
 _CHIP_FEATURES, _CORE_FEATURES, _BANK_FEATURES = 3, 6, 3
@@ -27,7 +28,7 @@ class RawControls:
         self._low_power = np.zeros((setup.runs, switches), np.bool_)
         self.decision = Decision(self._frequency_ghz, self._low_power if switches else None)
         chip = platform.bank_span.start, float(self._levels_ghz[-1]), float(setup.epoch_s)
-        self.read = bind(_read, Seen.of(seen), *chip, self.state)
+        self.read = bind(_read, view(Seen, seen), *chip, self.state)
 
     def act(self) -> None:
         cores = self._frequency_ghz.shape[1]
