@@ -10,8 +10,8 @@ from cosim.thermal.epoch_model import EpochModel
 from cosim_replay.chip import Chip, build_chip
 from cosim_replay.experiment import Experiment
 
-# What a decision takes in `tools/benchmarks/horizon.py`, as a line through 4 and 16 cores.
-_DECISION_US, _DECISION_US_PER_CORE = 25.0, 2.0
+# What a new plan takes in `tools/benchmarks/decisions.py`, as a line through 4 and 16 cores.
+_DECISION_US, _DECISION_US_PER_CORE = 40.0, 2.5
 
 
 def horizon(

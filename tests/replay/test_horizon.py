@@ -38,6 +38,45 @@ def test_it_runs_flat_out_where_the_limit_does_not_bind(hot):
     assert free.mean_response_s == pytest.approx(fixed.mean_response_s, rel=1e-6)
 
 
+def test_far_from_the_limit_it_hardly_pays_for_decisions(workload, program):
+    one_each = workload(*[Task(program(), repeats=20)] * 4)
+    every_epoch, held, fixed = (
+        run(one_each, name, limit_c=85).summary.makespan_s
+        for name in ("fixed:decision_us=50", "horizon:decision_us=50", "fixed")
+    )
+    assert 0.2 < (held - fixed) / (every_epoch - fixed) < 0.3
+
+
+def test_a_lone_task_is_kept_off_the_core_that_decides(workload, program):
+    lone = workload(Task(program(), repeats=5))
+    assert run(lone, "horizon", limit_c=85).summary.makespan_s == pytest.approx(0.05, rel=1e-6)
+
+
+def test_runs_of_a_batch_hold_their_plans_as_each_would_alone():
+    together = run_batch("mix", "horizon", limit_c=LIMITS_C, lpm="3qutm")
+    alone = [run("mix", "horizon", limit_c=limit_c, lpm="3qutm").summary for limit_c in LIMITS_C]
+    assert [s.mean_response_s for s in together] == [s.mean_response_s for s in alone]
+
+
+@pytest.mark.parametrize(
+    ("recording", "limit_c", "most"),
+    [
+        ("hotsniper-parsec-4core/bodytrack-2_4GHz", 70, 1.0),
+        ("hotsniper-parsec-4core/blackscholes-3_4GHz", 65, 1.05),
+        ("comet-3d-16core/fft_ondemand", 65, 0.95),
+        ("comet-3d-16core/ocean.ncont_tsp", 67, 1.02),
+    ],
+)
+def test_real_programs_keep_the_limit_at_about_the_best_fixed_speed(
+    shared, recording, limit_c, most
+):
+    folder, lpm = shared / "formats" / "public" / recording, "3qutm" if "3d" in recording else None
+    names = ["horizon", "best-static"]
+    planned, static = compare(folder, names, limit_c=limit_c, epoch_ms=1, lpm=lpm).rows
+    assert planned.keeps_limit
+    assert planned.settled.sustained_response_s < most * static.settled.sustained_response_s
+
+
 def test_it_puts_banks_to_sleep_before_it_slows_a_task_that_needs_none(workload, program):
     computing = workload(*[Task(program(work_w=14.0), repeats=20)] * 4)
     assert run(computing, "horizon:decision_us=0", limit_c=70).summary.makespan_s < 0.2 * 1.03

@@ -132,8 +132,8 @@ MEAN_POWER = pytest.mark.xfail(strict=True, reason="a core that ends early has a
 @pytest.mark.parametrize(
     ("manager", "peak"),
     [
-        *product(["best-static", "coremem", "tpava"], ["settled_peak_c"]),
-        *product(["best-static", "tsp", "fbtm", "tpava"], ["peak_c"]),
+        *product(["best-static", "coremem", "tpava", "horizon"], ["settled_peak_c"]),
+        *product(["best-static", "tsp", "fbtm", "tpava", "horizon"], ["peak_c"]),
         pytest.param("dca-dvfs", "peak_c", marks=MEAN_POWER),
     ],
 )

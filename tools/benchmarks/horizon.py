@@ -1,8 +1,7 @@
-"""`horizon` against its rivals and the optimum, with a wrong model or noise, blind, and timed."""
+"""`horizon` against its rivals and the optimum, with a wrong model or noise, and blind."""
 
 import argparse
 import os
-import time
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -22,10 +21,8 @@ from cosim_replay.experiment import prepare
 from cosim_replay.experiments.rivals import FREE_HORIZON, held_out, slowdowns
 from cosim_replay.experiments.scope import Scope, find_recordings
 from cosim_replay.experiments.standings import LIMITS_C, standings
-from cosim_replay.managers import resolve_manager
 from cosim_replay.options import Options
 from cosim_replay.planning.plans import sleepers
-from cosim_replay.runs import simulate
 from trace_samples.workloads import names_in
 
 CELL = ["group", "workload", "lpm", "limit_c"]
@@ -159,34 +156,17 @@ def print_blind() -> None:
                 print(f"{workload:16} {limit_c:.1f} °C: {share:+.1%} time, {over_k:.2f} K over")
 
 
-def print_decision_times() -> None:
-    for workload, lpm, limit_c in product(("mix", "mix-16"), LOW_POWER_COSTS, LIMITS_C):
-        experiment = prepare(workload, Options(lpm=lpm, limit_c=limit_c, duration_s=2.0))
-        _, manager = resolve_manager("horizon", experiment)
-        simulation, times_us = simulate(experiment, manager, [experiment.point()]), []
-        manager.start(simulation.setup)
-        while not simulation.state.runs["done"].all():
-            began_ns = time.perf_counter_ns()
-            decision = manager.decide(simulation.observation)
-            times_us.append((time.perf_counter_ns() - began_ns) / 1e3)
-            simulation.step(decision)
-        mean_us, rare_us = np.mean(times_us[1:]), np.percentile(times_us[1:], 99)
-        print(f"{workload:7} {lpm:6} {limit_c:g} °C: mean {mean_us:.0f} µs, 99 % {rare_us:.0f} µs")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["table", "robustness", "blind", "time"])
+    parser.add_argument("job", choices=["table", "robustness", "blind"])
     parser.add_argument("paths", nargs="*", help="the managers' summary.parquet, or recordings")
     given = parser.parse_args()
     if given.job == "table":
         print_judgement(pd.concat(map(pd.read_parquet, given.paths)))
     elif given.job == "robustness":
         print_robustness(Scope(recordings=find_recordings(given.paths), jobs=os.cpu_count() or 1))
-    elif given.job == "blind":
-        print_blind()
     else:
-        print_decision_times()
+        print_blind()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """`horizon` on a chip that reports only temperatures and its total power."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from cosim.bpi.model import Model
 from cosim.bpi.streaming import Estimator
 from cosim.errors import SettingError
-from cosim.managers.api import Decision, Manager, Observation, Setup
+from cosim.managers.api import Manager, Observation, Setup
+from cosim.managers.binding import Bound
 from cosim.thermal.epoch_model import EpochModel
 from cosim.units import ZERO_C_K
 
 
-class Blind(Manager):
+class Blind(Bound):
     """Shows `manager` an identified model and estimated powers in place of the true ones.
 
     The model's sensors are the cores, in order, and the meter is on the cores' supply.
@@ -35,6 +37,7 @@ class Blind(Manager):
         # The model knows nothing of other blocks, so the manager is shown the cores alone.
         memory = replace(platform.memory, blocks=(), grid=(0, 0, 0))
         uncore = replace(platform.uncore, blocks=())
+        self.manager.decision_us = self.decision_us
         self.manager.start(
             replace(
                 setup,
@@ -43,27 +46,28 @@ class Blind(Manager):
                 missing_knobs=setup.missing_knobs | {"low_power": "the model has no banks"},
             )
         )
-        self._estimators = [Estimator(identified) for _ in range(setup.runs)]
-        self._power_w = np.zeros((setup.runs, cores), np.float32)
-        self._bound_to: Observation | None = None
+        super().start(setup)
 
-    def decide(self, seen: Observation) -> Decision:
-        if seen is not self._bound_to:
-            self._bound_to = seen
-            self._shown = replace(
-                seen,
-                power_w=self._power_w,
-                core_power_w=self._power_w,
-                temperature_c=seen.temperature_c[:, : self._power_w.shape[1]],
-                low_power=seen.low_power[:, :0],
-                bank_accesses=seen.bank_accesses[:, :0],
-            )
-        for run, estimator in enumerate(self._estimators):
-            if seen.epoch[run, 0] > 0:
-                metered_w = float(seen.core_power_w[run].sum())
-                estimate = estimator.update(seen.core_temperature_c[run], metered_w)
-                self._power_w[run] = estimate.power_w
-        return self.manager.decide(self._shown)
+    def bound_to(self, seen: Observation) -> Callable[[], object]:
+        power_w = np.zeros(seen.core_power_w.shape, np.float32)
+        estimators = [Estimator(self.identified) for _ in power_w]
+        shown = replace(
+            seen,
+            power_w=power_w,
+            core_power_w=power_w,
+            temperature_c=seen.temperature_c[:, : len(self.identified.sensors)],
+            low_power=seen.low_power[:, :0],
+            bank_accesses=seen.bank_accesses[:, :0],
+        )
+
+        def update() -> None:
+            for run, estimator in enumerate(estimators):
+                if seen.epoch[run, 0] > 0:
+                    metered_w = float(seen.core_power_w[run].sum())
+                    power_w[run] = estimator.update(seen.core_temperature_c[run], metered_w).power_w
+            self._decision = self.manager.decide(shown)
+
+        return update
 
 
 def _epoch_model(identified: Model, epoch_s: float) -> EpochModel:

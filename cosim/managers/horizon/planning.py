@@ -1,154 +1,178 @@
-"""One decision: the prices at which the best setting also keeps the limit.
+"""One plan: the best setting at the standing prices that also keeps the limit.
 
-Each block's power carries a standing price for the heat that it leaves to later epochs. If the
-best setting at that price would pass the limit, a surcharge on whatever heats the blocks concerned
-grows until it does not. The standing price is the recent mean of the surcharges, carried to every
-block by the thermal resistances. At the optimum, that is what the constraints' multipliers obey.
+A core that would pass the limit by its own heat is capped at the level that does not. For any other
+excess, a surcharge on whatever heats the blocks concerned grows until there is none.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cosim.arrays import Floats, Records
+from cosim.arrays import Floats, Ints, Records
 from cosim.epoch.power import PowerModel
 from cosim.jit import tight_kernel
 from cosim.managers.api import Setup
-from cosim.managers.horizon.demand import Counters, Demand, Limits
-from cosim.managers.horizon.outlook import HELD, NEXT, Foresight, add_product, fill
-from cosim.managers.horizon.search import Search, choose, choose_coolest, is_coolest
+from cosim.managers.horizon.bursts import Bursts
+from cosim.managers.horizon.demand import Demand, Limits, core_w
+from cosim.managers.horizon.outlook import HELD, NEXT, Foresight
+from cosim.managers.horizon.prices import LEAST_PRICE, Market
+from cosim.managers.horizon.search import EXPECTED, Search, choose, choose_coolest, is_coolest
+from cosim.managers.horizon.vectors import add_product, dot, fill
 
-_MAX_TRIALS, _GROWTH = 20, 2.0  # of the search for a surcharge
-_LEAST_PRICE = 0.01  # where that search, and the standing price, begin
-_PRICE_MEMORY_S = 20e-3
-_MOST_RISE = 0.1  # of the standing price in an epoch: an emergency says little about the future
-_ENERGY_MEMORY_S = 0.1
-_FAIRNESS = 24
+_SAFE = -1
+_MAX_TRIALS, _GROWTH = 24, 2.0  # of the search for a surcharge
 
-_RUN = np.dtype([("step", "f8"), ("mean_w", "f8"), ("energy_price", "f8")])
+_RUN = np.dtype(
+    [
+        ("step", "f8"),  # where the search for a surcharge begins
+        ("regret", "f8"),  # the value, at the standing prices, that the surcharges cost
+    ]
+)
 
 
-class Market(NamedTuple):
-    """Each run's prices, in speed per watt, with what links them and scratch space."""
+class Plans(NamedTuple):
+    """Each run's last plan, what links prices to temperatures, and scratch space."""
 
-    epoch_s: float
-    saves_energy: bool
     response_k_w: Floats  # (horizons, heating block, heated block)
     exposure_k_w: Floats  # the same, transposed
-    later_k_w: Floats  # (heated block, heating block): summed over the epochs after the next
     runs: Records
-    standing: Floats  # (runs, blocks)
-    surcharge: Floats  # (runs, blocks): per kelvin of each, in the last plan
+    headroom_k: Floats  # (runs, horizons, blocks): how much power may add
+    spare_k: Floats  # what the plan leaves of that
+    expected_w: Floats  # (runs, blocks)
     prices: Floats  # (horizons, blocks)
-    excess_k: Floats  # (horizons, blocks)
+    capped_k: Floats  # (blocks,): the excess that caps took away
+    scratch: Floats  # (blocks,)
 
     @classmethod
-    def allocate(cls, setup: Setup, sight: Foresight, saves_energy: bool) -> "Market":
+    def allocate(cls, setup: Setup, sight: Foresight) -> "Plans":
         runs, blocks = setup.runs, len(setup.platform.blocks)
-        later_k_w = np.maximum(sight.steady_k_w - sight.response_k_w[NEXT], 0)
+        rows = (runs, 2), (runs, 2), (runs,), (2,), (), ()
         return cls(
-            float(setup.epoch_s),
-            saves_energy,
             sight.response_k_w,
             np.ascontiguousarray(np.maximum(sight.response_k_w, 0).transpose(0, 2, 1)),
-            np.ascontiguousarray(later_k_w.T),
             np.zeros(runs, _RUN),
-            *(np.zeros((rows, blocks), np.float32) for rows in (runs, runs, 2, 2)),
+            *(np.zeros((*shape, blocks), np.float32) for shape in rows),
         )
 
 
 @tight_kernel
 def plan(
+    plans: Plans,
     market: Market,
     search: Search,
     limits: Limits,
     power: PowerModel,
     demand: Demand,
-    headroom_k: Floats,
+    bursts: Bursts,
+    epochs: Ints,
+    elapsed: Ints,
 ) -> None:
-    """Leave each run's best safe setting in `search`, or the coolest if none is safe."""
-    prices, excess_k = market.prices, market.excess_k
-    for run, own in enumerate(market.runs):
-        surcharge, step = market.surcharge[run], max(own.step, _LEAST_PRICE)
+    """Leave in `search` the best safe setting of each run that plans, or else the coolest."""
+    prices = plans.prices
+    for run, own in enumerate(plans.runs):
+        if not elapsed[run]:
+            continue
+        surcharge, standing = market.surcharge[run], market.standing[run]
+        own.step *= epochs[run, 0] > 0
+        step, surcharged = max(own.step, LEAST_PRICE), False
         for block in range(len(surcharge)):
-            surcharge[block] = prices[NEXT, block] = 0.0
-            prices[HELD, block] = market.standing[run, block] + own.energy_price
+            surcharge[block] = prices[NEXT, block] = plans.capped_k[block] = 0.0
+            prices[HELD, block] = standing[block]
+        fill(search.cap, len(limits.levels_ghz) - 1)
+        wanted = allowed = value = 0.0
         for trial in range(_MAX_TRIALS):
-            choose(search, limits, power, demand, run, prices)
-            total_k = _excess(market, search.power_w, headroom_k[run])
-            if total_k == 0 and trial > 0:
+            worth = choose(search, limits, power, demand, bursts, run, prices)
+            value = worth - dot(standing, search.power_w[EXPECTED])
+            wanted = wanted if trial else value
+            allowed = allowed if surcharged else value
+            broken = _first_broken(plans, search.power_w, run)
+            if broken == _SAFE and surcharged:
                 own.step = step / _GROWTH**2
-            if total_k == 0 or is_coolest(search, limits, run):
+            if broken == _SAFE or is_coolest(search, limits, run):
                 break
-            for horizon in (NEXT, HELD):
-                for block in range(len(surcharge)):
-                    excess_k[horizon, block] *= step / total_k
-                    surcharge[block] += excess_k[horizon, block]
-                add_product(prices[horizon], excess_k[horizon], market.exposure_k_w[horizon])
-            step *= _GROWTH
+            if not _cap_cores(plans, search, limits, power, demand, run, broken):
+                _raise_surcharge(plans, surcharge, run, broken, step)
+                step, surcharged = step * _GROWTH, True
         else:
             choose_coolest(search, limits, run)
 
+        # A cap's multiplier is the value that it costs per kelvin.
+        per_k2 = max(wanted - allowed, 0.0) / (dot(plans.capped_k, plans.capped_k) + 1e-6)
+        for block in range(len(surcharge)):
+            surcharge[block] += per_k2 * plans.capped_k[block]
+            plans.expected_w[run, block] = search.power_w[EXPECTED, block]
+        own.regret = max(allowed - value, 0.0)
+
 
 @tight_kernel
-def _excess(market: Market, power_w: Floats, headroom_k: Floats) -> float:
-    """Note by how much this power would take each block past the limit, and return the sum.
-
-    The later horizon is looked at only once the first is safe.
-    """
-    total_k = np.float32(0)
+def _first_broken(plans: Plans, power_w: Floats, run: int) -> int:
+    """The first horizon at which this power passes the limit, or `_SAFE`."""
     for horizon in (NEXT, HELD):
-        excess_k = market.excess_k[horizon]
-        fill(excess_k, 0.0)
-        if total_k > 0:
-            continue
-        add_product(excess_k, power_w[horizon], market.response_k_w[horizon])
-        for block in range(len(excess_k)):
-            excess_k[block] = max(excess_k[block] - headroom_k[horizon, block], np.float32(0))
-            total_k += excess_k[block]
-    return float(total_k)
+        spare_k, headroom_k = plans.spare_k[run, horizon], plans.headroom_k[run, horizon]
+        fill(spare_k, 0.0)
+        add_product(spare_k, power_w[horizon], plans.response_k_w[horizon])
+        too_hot = 0
+        for block in range(len(spare_k)):
+            spare_k[block] = headroom_k[block] - spare_k[block]
+            too_hot += spare_k[block] < 0
+        if too_hot:
+            return horizon
+    return _SAFE
 
 
 @tight_kernel
-def update_prices(market: Market, threads: Records, seen: Counters) -> None:
-    """Fold the last plan's surcharges into the standing price."""
-    memory, asked = min(market.epoch_s / _PRICE_MEMORY_S, 0.5), market.excess_k[NEXT]
-    for run, own in enumerate(market.runs):
-        standing = market.standing[run]
-        if seen.epoch[run, 0] == 0:
-            fill(standing, 0.0)
-            own.step = own.mean_w = own.energy_price = 0.0
-            continue
-        fill(asked, 0.0)
-        add_product(asked, market.surcharge[run], market.later_k_w)
-        standing_sum, asked_sum = _LEAST_PRICE * len(standing), 1e-30
-        for block in range(len(standing)):
-            standing_sum += standing[block]
-            asked_sum += asked[block]
-        weight = min(memory, _MOST_RISE * standing_sum / asked_sum)
-        for block in range(len(standing)):
-            standing[block] = (1 - memory) * standing[block] + weight * asked[block]
-        if market.saves_energy:
-            _price_energy(own, threads[run], seen.power_w[run], market.epoch_s / _ENERGY_MEMORY_S)
+def _raise_surcharge(plans: Plans, surcharge: Floats, run: int, horizon: int, step: float) -> None:
+    """Share `step` among the blocks that are too hot, and price what heats them."""
+    rise, spare_k, total_k = plans.scratch, plans.spare_k[run, horizon], 0.0
+    for block in range(len(rise)):
+        rise[block] = max(-spare_k[block], 0)
+        total_k += rise[block]
+    for block in range(len(rise)):
+        rise[block] *= step / total_k
+        surcharge[block] += rise[block]
+    add_product(plans.prices[horizon], rise, plans.exposure_k_w[horizon])
 
 
 @tight_kernel
-def _price_energy(own: Records, threads: Records, power_w: Floats, weight: float) -> None:
-    """Energy × delay goes as power / speed², so a watt is worth speed / (2 · power).
+def _cap_cores(
+    plans: Plans,
+    search: Search,
+    limits: Limits,
+    power: PowerModel,
+    demand: Demand,
+    run: int,
+    horizon: int,
+) -> bool:
+    """Lower the caps of the cores that are too hot, and say whether any fell."""
+    parts, spare_k, change_w = limits.parts, plans.spare_k[run, horizon], plans.scratch
 
-    The delay is that of the last task to finish, so the tasks slowed most count most.
-    """
-    weight, slowest, total_w = min(weight, 1.0), 1.0, 0.0
-    for thread in threads:
-        if thread.speed > 0:
-            thread.mean_share += weight * (thread.speed / thread.free_speed - thread.mean_share)
-            slowest = min(slowest, thread.mean_share)
-    worth_sum = 0.0
-    for core, thread in enumerate(threads):
-        urgency = (slowest / max(thread.mean_share, slowest)) ** _FAIRNESS
-        thread.worth = urgency / thread.free_speed
-        worth_sum += urgency * thread.mean_share * (thread.leader == core and thread.task >= 0)
-    for block_w in power_w:
-        total_w += block_w
-    own.mean_w += (weight if own.mean_w else 1.0) * (total_w - own.mean_w)
-    own.energy_price = max(worth_sum, slowest) / (2 * own.mean_w)
+    def keeps_limit(core: int, level: int) -> bool:
+        first, planned = core * parts, search.level[core]
+        volts = power.core_levels[level].volts / power.core_levels[planned].volts
+        scale = volts**2 * limits.levels_ghz[level] / limits.levels_ghz[planned]
+        for part in range(parts):
+            leak_w, planned_w = (
+                demand.leak_w[run, first + part],
+                search.power_w[horizon, first + part],
+            )
+            work_w = planned_w - core_w(power, part, planned, leak_w, 0.0)
+            change_w[part] = core_w(power, part, level, leak_w, 0.0) + scale * work_w - planned_w
+        for block in range(first, first + parts):
+            if dot(change_w[:parts], plans.exposure_k_w[horizon, block, first:]) > spare_k[block]:
+                return False
+        return True
+
+    lowered = False
+    for core, own in enumerate(demand.threads[run]):
+        hottest = core * parts
+        for block in range(core * parts, (core + 1) * parts):
+            hottest = block if spare_k[block] < spare_k[hottest] else hottest
+        if spare_k[hottest] >= 0 or search.level[core] == 0:
+            continue
+        plans.capped_k[hottest] -= spare_k[hottest] * (own.need == 1)
+        safe, unsafe = 0, search.level[core]
+        while unsafe - safe > 1:
+            middle = (safe + unsafe) // 2
+            safe, unsafe = (middle, unsafe) if keeps_limit(core, middle) else (safe, middle)
+        search.cap[core], lowered = safe, True
+    return lowered

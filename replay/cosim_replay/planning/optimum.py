@@ -5,15 +5,15 @@ of the run, so that it needs no margin, and the tasks' priorities are searched o
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from cosim.arrays import Bools, Floats
 from cosim.errors import SettingError
-from cosim.managers.api import Decision, Manager, Observation, Setup
-from cosim.managers.horizon.manager import Horizon
-from cosim.managers.horizon.outlook import NEXT
+from cosim.managers.api import Manager, Observation, Setup
+from cosim.managers.horizon.manager import Horizon, Steps
+from cosim.managers.horizon.outlook import HELD, NEXT
 from cosim.sensors import IDEAL
 from cosim_replay.chip import Chip
 from cosim_replay.experiment import Experiment
@@ -23,6 +23,7 @@ from cosim_replay.simulation import ENDLESS, Point, Simulation
 
 _PLANS = 2  # for each epoch, each from a trial of the one before
 _MARGIN_K = 0.02  # for what a plan changes about the activity that it was made for
+_BANK_MARGIN_K = 0.3  # for the epochs after the next, of which it knows no more than `horizon`
 _GENERATIONS, _CANDIDATES = 2, 8
 _SPREAD = 0.4  # of the priorities' logarithms in the first generation
 
@@ -36,60 +37,68 @@ def optimum(experiment: Experiment) -> Manager:
 
 
 class Clairvoyant(Horizon):
-    """`plans` gives each run its point, and the worth of each of its tasks."""
+    """`priorities` gives each run its point, and the worth of each of its tasks."""
 
     def __init__(
-        self, chip: Chip, plans: Callable[[Setup], Sequence[tuple[Point, Floats]]]
+        self, chip: Chip, priorities: Callable[[Setup], Sequence[tuple[Point, Floats]]]
     ) -> None:
-        super().__init__(margin_k=_MARGIN_K, credit_k=np.inf, place=False, model=modal_model(chip))
-        self._chip, self._plans = chip, plans
+        super().__init__(margin_k=_MARGIN_K, model=modal_model(chip))
+        self._chip, self._priorities = chip, priorities
 
     def start(self, setup: Setup) -> None:
         super().start(setup)
-        points, worth = zip(*self._plans(setup), strict=True)
+        points, worth = zip(*self._priorities(setup), strict=True)
         self._worth = np.array(worth)
         self._twin = twin = Simulation(self._chip, points, rounds=ENDLESS)
         self._bytes = [array.reshape(-1).view(np.uint8) for array in (*twin.state, *twin.queue)]
 
-    def decide(self, seen: Observation) -> Decision:
-        twin, demand, search = self._twin, self._demand, self._search
-        if seen is not self._bound_to:
-            self._bind(seen, studied=twin.observation)
-        self._track()
-        self._update_prices()
+    def bound_to(self, seen: Observation) -> Callable[[], object]:
+        return partial(self._decide, seen, self._steps(seen, studied=self._twin.observation))
+
+    def _decide(self, seen: Observation, steps: Steps) -> None:
+        twin, search, bursts, threads = self._twin, self._search, self._bursts, self._demand.threads
+        steps.watch()
+        self._hold.elapsed[:] = 1
+        steps.look_ahead()
+        self._plans.headroom_k[:, HELD, self._chip.platform.bank_span] -= _BANK_MARGIN_K
+        steps.update_prices()
+        steps.place()
         twin.state.temperature_c[:] = seen.temperature_c
         twin.state.runs["done"] = False
         self._saved = [array.copy() for array in self._bytes]
         levels_ghz, parts = self._limits.levels_ghz, self._chip.platform.cores.parts
         safe_ghz = np.full_like(search.frequency_ghz, levels_ghz[0])
-        safe_asleep = np.ones_like(search.asleep)
+        safe_asleep, found = np.ones_like(search.asleep), np.zeros(len(safe_ghz), bool)
         self._try(np.full_like(safe_ghz, levels_ghz[-1]), ~safe_asleep)
         for _ in range(_PLANS):
-            self._estimate()
-            demand.threads["worth"] = np.take_along_axis(
-                self._worth, demand.threads["task"], axis=1
-            )
+            steps.estimate()
+            threads["worth"] = np.take_along_axis(self._worth, threads["task"], axis=1)
             cycles = twin.requests.frequency_ghz.repeat(parts, axis=1) * 1e9 * self._chip.epoch_s
-            demand.worst_nj[:] = 1e9 * twin.state.work_energy_j / cycles
-            demand.worst_accesses[:] = twin.state.bank_accesses
-            self._plan()
+            bursts.worst_nj[:] = 1e9 * twin.state.work_energy_j / cycles
+            bursts.worst_accesses[:] = twin.state.bank_accesses
+            steps.plan()
             self._try(search.frequency_ghz, search.asleep)
             safe = self._kept_limit()
             safe_ghz[safe], safe_asleep[safe] = search.frequency_ghz[safe], search.asleep[safe]
-        return self._try(safe_ghz, safe_asleep)
+            found |= safe
+        if not found.all():
+            self._try(search.frequency_ghz, np.ones_like(safe_asleep))
+            rescued = self._kept_limit() & ~found
+            safe_ghz[rescued] = search.frequency_ghz[rescued]
+        self._try(safe_ghz, safe_asleep)
 
-    def _try(self, frequency_ghz: Floats, asleep: Bools) -> Decision:
-        """Run the coming epoch on the twin."""
+    def _try(self, frequency_ghz: Floats, asleep: Bools) -> None:
+        """Make this the decision, and run the coming epoch under it on the twin."""
         for array, saved in zip(self._bytes, self._saved, strict=True):
             array[:] = saved
-        decision = Decision(frequency_ghz, None if self._decision.low_power is None else asleep)
-        self._twin.step(decision)
-        return decision
+        low_power = None if self._decision.low_power is None else asleep
+        self._decision = self._decision._replace(frequency_ghz=frequency_ghz, low_power=low_power)
+        self._twin.step(self._decision)
 
     def _kept_limit(self) -> Bools:
         power_w, response_k_w = self._twin.state.power_w, self._sight.response_k_w[NEXT]
         rise_k = np.einsum("rb,bt->rt", power_w, response_k_w)
-        room_k = self._outlook.headroom_k[:, NEXT] + 0.9 * _MARGIN_K
+        room_k = self._plans.headroom_k[:, NEXT] + 0.9 * _MARGIN_K
         return np.asarray((rise_k <= room_k).all(axis=1))
 
 
