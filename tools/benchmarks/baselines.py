@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
+from benchmarks.measuring import Row, print_table
 from cosim.arrays import Bools
 from cosim.managers import tuned
 from cosim.managers.baseline import Baseline
@@ -162,27 +163,21 @@ def _forms(names: Sequence[str]) -> Iterator[str]:
             yield f"{name}:form=compared"
 
 
-def report(names: Sequence[str], groups: dict[str, list[Case]]) -> None:
-    """A Markdown table for each set of low-power costs, with a column for each group."""
-    for lpm in LOW_POWER_COSTS:
-        print(f"\n| `--lpm {lpm}` | {' | '.join(groups)} |\n|{'---|' * (len(groups) + 1)}")
-        chosen = [[case for case in cases if case.lpm == lpm] for cases in groups.values()]
-        rivals = [pd.concat(measure(case, "best-static") for case in cases) for cases in chosen]
-        for manager in ("best-static", *_forms(names)):
-            cells = []
-            for cases, rival in zip(chosen, rivals, strict=True):
-                rows = rival
-                if manager != "best-static":
-                    rows = pd.concat(measure(case, manager) for case in cases)
-                time, energy = (
-                    np.exp(np.log(rows[key].to_numpy() / rival[key].to_numpy()).mean())
-                    for key in ("sustained_response_s", "sustained_energy_j")
-                )
-                over_k = rows["over_k"]
-                cells.append(
-                    f"{time:.3f} / {energy:.3f} / {over_k.max():.2f} ({(over_k > 0).sum()})"
-                )
-            print(f"| `{manager}` | {' | '.join(cells)} |", flush=True)
+def _rows(names: Sequence[str], groups: list[list[Case]]) -> Iterator[Row]:
+    rivals = [pd.concat(measure(case, "best-static") for case in cases) for cases in groups]
+    for manager in ("best-static", *_forms(names)):
+        cells = []
+        for cases, rival in zip(groups, rivals, strict=True):
+            rows = rival
+            if manager != "best-static":
+                rows = pd.concat(measure(case, manager) for case in cases)
+            time, energy = (
+                np.exp(np.log(rows[key].to_numpy() / rival[key].to_numpy()).mean())
+                for key in ("sustained_response_s", "sustained_energy_j")
+            )
+            over_k = rows["over_k"]
+            cells.append(f"{time:.3f} / {energy:.3f} / {over_k.max():.2f} ({(over_k > 0).sum()})")
+        yield f"`{manager}`", *cells
 
 
 def main() -> None:
@@ -198,13 +193,9 @@ def main() -> None:
         return
     groups = {f"{cores} cores": names_in("held-out", cores) for cores in (4, 16)}
     groups |= {"Recordings": given.recordings} if given.recordings else {}
-    report(
-        names,
-        {
-            title: [Case(workload, None, lpm) for workload in workloads for lpm in LOW_POWER_COSTS]
-            for title, workloads in groups.items()
-        },
-    )
+    for lpm in LOW_POWER_COSTS:
+        cases = [[Case(workload, None, lpm) for workload in group] for group in groups.values()]
+        print_table([f"`--lpm {lpm}`", *groups], _rows(names, cases))
 
 
 if __name__ == "__main__":
