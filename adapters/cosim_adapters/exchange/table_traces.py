@@ -72,6 +72,8 @@ def read_parquet_trace(path: Path, quantity: Quantity | None) -> Series:
         table = read_whole(file)
         values = np.column_stack([_numbers(column) for column in table.columns])
         timed = int(header["timed"])
+        if not values[:, timed:].size:
+            raise InputError("the trace is empty", path)
         names = unmark_repeats(table.column_names[timed:])
         return Series(names, values[:, timed:], header["quantity"], values[:, 0] if timed else None)
 
