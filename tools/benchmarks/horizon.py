@@ -21,6 +21,7 @@ from cosim_replay.experiment import prepare
 from cosim_replay.experiments.rivals import FREE_HORIZON, held_out, slowdowns
 from cosim_replay.experiments.scope import Scope, find_recordings
 from cosim_replay.experiments.standings import LIMITS_C, standings
+from cosim_replay.horizon import horizon
 from cosim_replay.options import Options
 from cosim_replay.planning.plans import sleepers
 from trace_samples.workloads import names_in
@@ -120,10 +121,12 @@ def handicapped(workload: str, lpm: str) -> pd.DataFrame:
     limits_c = standings(exact, coolest, windows=1).query("over_k == 0")["limit_c"].tolist()
     if not limits_c:
         return pd.DataFrame()
-    tables = {"0.5 K noise": standings(noisy, FREE_HORIZON, limits_c)}
+    tables = {"0.5 K noise": standings(noisy, "horizon", limits_c)}
     for name, factor in (("model 10 % too cool", 1.1), ("model 10 % too hot", 0.9)):
         model = build_chip(misjudged(exact.chip.platform, factor, factor)).thermal
-        tables[name] = standings(exact, Horizon(model=model), limits_c)
+        misled = Horizon(model=model)
+        misled.decision_us = horizon(exact).decision_us
+        tables[name] = standings(exact, misled, limits_c)
     return pd.concat(rows.assign(handicap=name) for name, rows in tables.items())
 
 
