@@ -41,11 +41,9 @@ class CoreMem(Baseline):
     unit: Literal["channel", "bank"] = tunable("channel")  # what sleeps; a channel is a column
 
     def rule(self, setup: Setup) -> Rule:
-        platform, clock, sleeps = (
-            setup.platform,
-            setup.platform.cores.clock,
-            self.banks_sleep(setup),
-        )
+        platform = setup.platform
+        clock = setup.platform.cores.clock
+        sleeps = self.banks_sleep(setup)
         shape, banks = (setup.runs, platform.cores.count), platform.memory.banks * sleeps
         unit_of = (bank_places(platform)[1] if self.unit == "channel" else np.arange(banks))[:banks]
         units = unit_of.max(initial=-1) + 1

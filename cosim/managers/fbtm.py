@@ -36,11 +36,9 @@ class Fbtm(Baseline):
     step_ghz: Amount = tunable(0.2)  # of the rules; at least one of the clock's levels
 
     def rule(self, setup: Setup) -> Rule:
-        platform, clock, sleeps = (
-            setup.platform,
-            setup.platform.cores.clock,
-            self.banks_sleep(setup),
-        )
+        platform = setup.platform
+        clock = setup.platform.cores.clock
+        sleeps = self.banks_sleep(setup)
         shape, banks = (setup.runs, platform.cores.count), platform.memory.banks * sleeps
         levels_ghz = np.array(clock.levels_ghz, float)
         spacing_ghz = (clock.max_ghz - clock.min_ghz) / max(len(levels_ghz) - 1, 1) or 1.0

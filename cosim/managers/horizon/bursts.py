@@ -28,7 +28,7 @@ class Bursts(NamedTuple):
     caution: float
     idle_shares: Floats  # (parts,): of a core's power, until it has been seen at work
     programs: Ints  # (runs, tasks)
-    watched_s: Floats  # (runs, programs, threads): how long each has been seen busy
+    watched_s: Floats  # (runs, programs, threads): the work seen of each, at full speed
     peak_nj: Floats  # (runs, parts): the most seen in any core, per cycle at 1 V
     peak_accesses: Floats  # (runs, banks)
     peak_share: Floats  # (runs, 1): of the traffic, that any one bank has had
@@ -66,22 +66,24 @@ def foresee(limits: Limits, bursts: Bursts, demand: Demand, seen: Counters, elap
                 fill(program_s, 0.0)
         for core, own in enumerate(threads):
             if own.task >= 0:
-                program = _program(bursts, run, own.task)
-                watched_s[program, own.thread] += seen.busy_s[run, core] * own.speed * elapsed[run]
+                work_s = seen.busy_s[run, core] * own.speed * elapsed[run]
+                watched_s[_entry(bursts, run, own.task, own.thread)] += work_s
         # The next task may start at any moment, on any core that is or falls free.
-        coming_s = watched_s[_program(bursts, run, seen.next_task[run, 0]), 0]
+        coming_s = watched_s[_entry(bursts, run, seen.next_task[run, 0], 0)]
         for own in threads:
             own.watched_s = coming_s
             if own.task >= 0:
-                own_s = watched_s[_program(bursts, run, own.task), own.thread]
+                own_s = watched_s[_entry(bursts, run, own.task, own.thread)]
                 own.watched_s = min(own_s, coming_s) if seen.waiting_tasks[run, 0] else own_s
         _foresee_cores(limits, bursts, demand, run, kept)
         _foresee_banks(limits, bursts, threads, seen.bank_accesses[run], run, kept)
 
 
 @tight_kernel
-def _program(bursts: Bursts, run: int, task: int) -> int:
-    return int(bursts.programs[run, task % bursts.programs.shape[1]])
+def _entry(bursts: Bursts, run: int, task: int, thread: int) -> tuple[int, int]:
+    """Of `watched_s`. Tasks wrap around as a workload repeats, and so do surplus threads."""
+    program = bursts.programs[run, task % bursts.programs.shape[1]]
+    return program, thread % bursts.watched_s.shape[2]
 
 
 @tight_kernel

@@ -44,7 +44,7 @@ THREAD = np.dtype(
         ("free_speed", "f8"),  # what that would have been at the top frequency, banks awake
         ("mean_share", "f8"),  # of the free speed that it has had; kept only while saving energy
         ("accesses", "f8"),  # per epoch, at full speed
-        ("watched_s", "f8"),  # how long its program's thread, or the next task's, was seen busy
+        ("watched_s", "f8"),  # the work seen of its program's thread, or of the next task
         ("idle_s", "f8"),  # since it was last busy
         ("on_core_s", "f8"),  # in the last epoch
         ("awake_cpi", "f8"),  # its cycles on the core per instruction while banks were awake
@@ -199,10 +199,8 @@ def _find_time_on_core(
 
     Such misses show when slow memory raises the cycles per instruction, and are taken out.
     """
-    on_core_s, accesses = (
-        seen.busy_s[run, core] - seen.dram_stall_s[run, core],
-        seen.dram_accesses[run, core],
-    )
+    on_core_s = seen.busy_s[run, core] - seen.dram_stall_s[run, core]
+    accesses = seen.dram_accesses[run, core]
     per_cpi_s = seen.instructions[run, core] / (seen.frequency_ghz[run, core] * 1e9)
     woken_s, fresh = accesses * (slowness - 1) * limits.miss_s, min(elapsed_s / _HABIT_S, 1.0)
     if slowness < _ASLEEP and per_cpi_s > 0:
@@ -240,11 +238,9 @@ def _estimate_task(
     pace, full_speed_s = level_of(limits.levels_ghz, ghz[busiest]), on_core_s + in_memory_s
     for core, own in enumerate(threads):
         if own.leader == leader:
-            own.pace, own.on_core, own.speed = (
-                pace,
-                on_core_s / full_speed_s,
-                full_speed_s / spent_s,
-            )
+            own.pace = pace
+            own.on_core = on_core_s / full_speed_s
+            own.speed = full_speed_s / spent_s
             own.accesses = seen.dram_accesses[run, core] / own.speed
 
 

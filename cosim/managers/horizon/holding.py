@@ -15,10 +15,12 @@ from cosim.managers.horizon.outlook import HELD, NEXT, Foresight, Outlook, track
 from cosim.managers.horizon.planning import Plans
 from cosim.managers.horizon.search import Search
 from cosim.managers.horizon.signs import Signs
+from cosim.managers.horizon.vectors import fill
 
 NEEDED_K, ALARM_W, EXPECTED_W, PRICE = range(4)  # what a plan says of each block
 
 _LONGEST_S = 50e-3
+_ROUNDING_W = 1e-3
 _NEARLY_CRITICAL = 0.9  # a slowed thread that is this busy may be holding up the others
 # The shares of a misjudged price of power, and cost of waking, that a new plan would win back.
 _POWER_REGRET, _WAKING_REGRET = 0.1, 0.5
@@ -112,42 +114,58 @@ def note_plans(
     bursts: Bursts,
     outlook: Outlook,
     standing: Floats,
-    seen: Signs,
+    epochs: Ints,
 ) -> None:
     """Write down what each new plan counts on."""
     for run, own in enumerate(hold.runs):
         if not hold.elapsed[run]:
             continue
-        own.planned, own.regret = seen.epoch[run, 0], 0.0
-        own.own_regret = plans.runs[run].regret
-        planned, leak_w, parts = hold.blocks[run], demand.leak_w[run], limits.parts
+        own.planned, own.regret, own.own_regret = epochs[run, 0], 0.0, plans.runs[run].regret
+        planned = hold.blocks[run]
         for block in range(planned.shape[1]):
             free_k = outlook.room_k[run, block] - outlook.unpowered_k[run, block]
             spare_k = min(plans.spare_k[run, NEXT, block], plans.spare_k[run, HELD, block])
             planned[NEEDED_K, block] = free_k - spare_k
             planned[EXPECTED_W, block] = plans.expected_w[run, block]
             planned[PRICE, block] = standing[run, block]
-            planned[ALARM_W, block] = np.inf
+        _note_threads(hold.cores[run], limits, demand.threads[run], search.frequency_ghz[run])
+        _set_alarms(planned[ALARM_W], search, limits, power, demand.leak_w[run], bursts, run)
 
-        # Activity that uses up half of the margin over the most seen must be learnt from.
-        for core, thread in enumerate(demand.threads[run]):
-            then, ghz = hold.cores[run, core], search.frequency_ghz[run, core]
-            level = level_of(limits.levels_ghz, ghz)
-            then.task, then.thread, then.busy_s = thread.task, thread.thread, np.inf
-            then.stall_s, then.per_stall_s, critical = thread.stalled * limits.epoch_s, 0.0, 0
-            for other in demand.threads[run]:
-                critical += other.task == thread.task and other.need == 1
-            if thread.need == 1:
-                then.per_stall_s = thread.worth * thread.waking / critical / limits.epoch_s
-            if thread.need < 1 and level < len(limits.levels_ghz) - 1:
-                then.busy_s = limits.epoch_s * _NEARLY_CRITICAL
-            for part in range(parts):
-                block = core * parts + part
-                alarm_nj = (bursts.peak_nj[run, part] + bursts.worst_nj[run, block]) / 2
-                alarm_w = core_w(power, part, level, leak_w[block], alarm_nj * ghz)
-                planned[ALARM_W, block] = alarm_w + 1e-3
-        for bank, asleep in enumerate(search.asleep[run]):
-            block = demand.work_w.shape[1] + bank
-            alarm = (bursts.peak_accesses[run, bank] + bursts.worst_accesses[run, bank]) / 2
-            alarm_w = bank_w(power, block, asleep, leak_w[block], alarm / limits.epoch_s)
-            planned[ALARM_W, block] = alarm_w
+
+@tight_kernel
+def _note_threads(cores: Records, limits: Limits, threads: Records, chosen_ghz: Floats) -> None:
+    top_ghz = limits.levels_ghz[len(limits.levels_ghz) - 1]
+    for core, own in enumerate(threads):
+        then, critical = cores[core], 0
+        for other in threads:
+            critical += other.task == own.task and other.need == 1
+        then.task, then.thread, then.stall_s = own.task, own.thread, own.stalled * limits.epoch_s
+        then.busy_s, then.per_stall_s = np.inf, 0.0
+        if own.need == 1:
+            then.per_stall_s = own.worth * own.waking / critical / limits.epoch_s
+        elif chosen_ghz[core] < top_ghz:
+            then.busy_s = limits.epoch_s * _NEARLY_CRITICAL
+
+
+@tight_kernel
+def _set_alarms(
+    alarm_w: Floats,
+    search: Search,
+    limits: Limits,
+    power: PowerModel,
+    leak_w: Floats,
+    bursts: Bursts,
+    run: int,
+) -> None:
+    """Activity that uses up half of the margin over the most seen must be learnt from."""
+    fill(alarm_w, np.inf)
+    for core, ghz in enumerate(search.frequency_ghz[run]):
+        level = level_of(limits.levels_ghz, ghz)
+        for part in range(limits.parts):
+            block = core * limits.parts + part
+            work_w = ghz * (bursts.peak_nj[run, part] + bursts.worst_nj[run, block]) / 2
+            alarm_w[block] = core_w(power, part, level, leak_w[block], work_w) + _ROUNDING_W
+    for bank, asleep in enumerate(search.asleep[run]):
+        block = bursts.worst_nj.shape[1] + bank
+        accesses = (bursts.peak_accesses[run, bank] + bursts.worst_accesses[run, bank]) / 2
+        alarm_w[block] = bank_w(power, block, asleep, leak_w[block], accesses / limits.epoch_s)

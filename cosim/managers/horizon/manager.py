@@ -95,5 +95,7 @@ class Horizon(Bound):
             bind(place, self._placement, demand, standing, *due),
             bind(foresee, limits, bursts, demand, counters, hold.elapsed),
             bind(plan, plans, market, self._search, *chip, bursts, *due),
-            bind(note_plans, hold, plans, self._search, *chip, bursts, outlook, standing, signs),
+            bind(
+                note_plans, hold, plans, self._search, *chip, bursts, outlook, standing, seen.epoch
+            ),
         )

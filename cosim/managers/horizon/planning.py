@@ -151,10 +151,8 @@ def _cap_cores(
         volts = power.core_levels[level].volts / power.core_levels[planned].volts
         scale = volts**2 * limits.levels_ghz[level] / limits.levels_ghz[planned]
         for part in range(parts):
-            leak_w, planned_w = (
-                demand.leak_w[run, first + part],
-                search.power_w[horizon, first + part],
-            )
+            leak_w = demand.leak_w[run, first + part]
+            planned_w = search.power_w[horizon, first + part]
             work_w = planned_w - core_w(power, part, planned, leak_w, 0.0)
             change_w[part] = core_w(power, part, level, leak_w, 0.0) + scale * work_w - planned_w
         for block in range(first, first + parts):

@@ -21,8 +21,8 @@ LEAST_PRICE = 0.01  # where the search for a surcharge, and the standing price, 
 _SOON_S = 60e-3
 _MEMORY_S = 50e-3, 1.0  # of the surcharges, for heat soon and late
 _MOST_RISE = 0.2  # of the standing price in an epoch: an emergency says little about the future
-_FAR_K = 1.5
-_FRESH = 0.1
+_FAR_K = 1.5  # of further slack, that cuts the price of heat that soon leaves to 1/e
+_FRESH = 0.1  # the weight of the latest surcharge in `binding_k`
 _ENERGY_MEMORY_S = 0.1
 _FAIRNESS = 24
 

@@ -331,10 +331,8 @@ def _predict_power(
         worth += expected * own.worth * (own.leader == core and own.task >= 0)
         for part in range(parts):
             block = core * parts + part
-            worst_w, work_w = (
-                bursts.worst_nj[run, block] * ghz,
-                expected * demand.work_w[run, block],
-            )
+            worst_w = bursts.worst_nj[run, block] * ghz
+            work_w = expected * demand.work_w[run, block]
             power_w[NEXT, block] = core_w(power, part, level, leak_w[block], worst_w)
             power_w[HELD, block] = core_w(power, part, level, leak_w[block], work_w)
             power_w[EXPECTED, block] = power_w[HELD, block]

@@ -53,10 +53,8 @@ def _read(layout: Layout, seen: Seen, state: Floats) -> None:
         for core in range(cores):
             _read_core(layout, seen, run, core, miss_s, rows[core])
 
-        chip[0], chip[1] = (
-            2 * math.sqrt(to_sleepers / total) - 1,
-            2 * math.sqrt(near_board / total) - 1,
-        )
+        chip[0] = 2 * math.sqrt(to_sleepers / total) - 1
+        chip[1] = 2 * math.sqrt(near_board / total) - 1
         _read_chip(layout, seen, run, chip[2:])
         for feature in range(_AVERAGED):
             total = 0.0
@@ -131,10 +129,8 @@ def _act(
     for run in range(len(actions)):
         for core in range(cores):
             frequency_ghz[run, core] = layout.levels_ghz[actions[run, core]]
-        bank_c, accesses = (
-            seen.temperature_c[run, layout.first_bank : layout.end_bank],
-            seen.bank_accesses[run],
-        )
+        bank_c = seen.temperature_c[run, layout.first_bank : layout.end_bank]
+        accesses = seen.bank_accesses[run]
         total = 0.0
         for bank in range(banks):
             total += accesses[bank]

@@ -91,10 +91,8 @@ def _act(
     for run in range(len(actions)):
         for core in range(cores):
             frequency_ghz[run, core] = layout.levels_ghz[actions[run, core]]
-        asleep, bank_c = (
-            low_power[run],
-            seen.temperature_c[run, layout.first_bank : layout.end_bank],
-        )
+        asleep = low_power[run]
+        bank_c = seen.temperature_c[run, layout.first_bank : layout.end_bank]
         for bank in range(len(asleep)):
             asleep[bank] = False
         action = actions[run, cores]

@@ -81,10 +81,8 @@ def _solve(chip: Chip, workload: Workload, board_bias: float, target_c: float) -
         rise_k = (level_k[:, :, None] + sleep_k[:, None]).reshape(len(cores), -1)
         least_k = rise_k.min(axis=1, keepdims=True)
         weights = np.rint((rise_k - least_k) / _STEP_K).astype(np.int64)
-        coolest_c, most = (
-            options.reference_c[hot_spots].mean() + least_k.sum(),
-            weights.max(1).sum(),
-        )
+        coolest_c = options.reference_c[hot_spots].mean() + least_k.sum()
+        most = weights.max(1).sum()
         capacity = int(np.clip((budget_c - coolest_c) / _STEP_K, 0, most))
         chosen = knapsack(weights, delay_s.reshape(len(cores), -1), capacity)
         level, count = np.divmod(chosen, counts)
@@ -131,10 +129,8 @@ def _options(chip: Chip, workload: Workload, board_bias: float) -> _Options:
 def _sleeping_sets(chip: Chip, accesses_per_s: Floats, board_bias: float) -> Bools:
     """(cores, counts, banks): each core's least-used banks. Those over no core are dealt out."""
     platform, cores = chip.platform, np.arange(chip.platform.cores.count)
-    in_line, (layer, column) = (
-        in_line_with_cores(platform)[:, platform.bank_span],
-        bank_places(platform),
-    )
+    in_line = in_line_with_cores(platform)[:, platform.bank_span]
+    (layer, column) = bank_places(platform)
     owner = np.where(in_line.any(axis=0), in_line.argmax(axis=0), column % len(cores))
     order = np.argsort((accesses_per_s + 1) * (1 + board_bias * layer), kind="stable")
     owns = owner == cores[:, None]
