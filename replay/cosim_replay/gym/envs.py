@@ -61,8 +61,11 @@ class ThermalVectorEnv(VectorEnv[Floats, ArrayLike, Any]):
         if interface != "raw" and (reason := setup.missing_knobs.get("low_power")):
             raise SettingError(f"the interface '{interface}' puts banks to sleep, but {reason}")
 
-        self._term_names = (paper if interface == "paper" else speed_reward).REWARD_TERMS
-        self._terms = np.zeros((num_envs, len(self._term_names)))
+        runs = simulation.state.runs
+        names = (paper if interface == "paper" else speed_reward).REWARD_TERMS
+        self._terms, self._done = np.zeros((num_envs, len(names))), runs["done"]
+        self._facts = {name: runs[name] for name in ("time_s", "limit_c", "peak_c", "power_w")}
+        self._facts |= {f"reward_{name}": self._terms[:, at] for at, name in enumerate(names)}
         self._controls: Controls | RawControls
         self._speed, self.classes = None, None
         if interface == "paper":
@@ -91,24 +94,30 @@ class ThermalVectorEnv(VectorEnv[Floats, ArrayLike, Any]):
         return self._state.copy(), self._info()
 
     def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Bools, Bools, Info]:
-        self._accept(np.asarray(actions))
-        runs = self.simulation.state.runs
-        ended = np.flatnonzero(runs["done"])
+        self._advance(np.asarray(actions))
+        return self._state.copy(), self._terms.sum(axis=1), *self._endings(), self._info()
+
+    def summary(self, index: int = 0) -> Summary:
+        """One run's figures so far, as `cosim_replay.run` gives them."""
+        return summarise(self.simulation, index, "agent")
+
+    def _advance(self, actions: Ints) -> None:
+        self._accept(actions)
+        (ended,) = self._done.nonzero()
         self._controls.act()
         self.simulation.step(self._controls.decision)
         if ended.size:
             self._restart(ended)
         self._controls.read()
         self._score()
-        self._terms[ended] = 0
-        # Only thermal runaway is a fault here, since every action is a valid decision.
-        truncated = runs["done"] & (runs["fault"] == 0) & (self.episodes.duration_s is not None)
-        terminated = runs["done"] & ~truncated
-        return self._state.copy(), self._terms.sum(axis=1), terminated, truncated, self._info()
+        if ended.size:
+            self._terms[ended] = 0
 
-    def summary(self, index: int = 0) -> Summary:
-        """One run's figures so far, as `cosim_replay.run` gives them."""
-        return summarise(self.simulation, index, "agent")
+    def _endings(self) -> tuple[Bools, Bools]:
+        """Terminated and truncated. The one fault is thermal runaway: every action is valid."""
+        sound = self.simulation.state.runs["fault"] == 0
+        truncated = self._done & sound & (self.episodes.duration_s is not None)
+        return self._done & ~truncated, truncated
 
     def _accept(self, actions: Ints) -> None:
         held, choices = self._controls.actions, self._controls.choices
@@ -121,7 +130,7 @@ class ThermalVectorEnv(VectorEnv[Floats, ArrayLike, Any]):
             )
         held[:] = actions
         # Read as unsigned, a negative number is past any bound too.
-        if (beyond := held.view(np.uint64) >= choices.view(np.uint64)).any():
+        if np.count_nonzero(beyond := held.view(np.uint64) >= choices.view(np.uint64)):
             run, slot = np.argwhere(beyond)[0]
             raise InvalidAction(
                 f"slot {slot} of an action must be from 0 to {choices[slot] - 1},"
@@ -134,10 +143,7 @@ class ThermalVectorEnv(VectorEnv[Floats, ArrayLike, Any]):
             self._speed.restart(runs)
 
     def _info(self) -> Info:
-        runs = self.simulation.state.runs
-        info = {name: runs[name].copy() for name in ("time_s", "limit_c", "peak_c", "power_w")}
-        terms = zip(self._term_names, self._terms.T.copy(), strict=True)
-        info |= {f"reward_{name}": values for name, values in terms}
+        info = {name: values.copy() for name, values in self._facts.items()}
         # Gymnasium marks which runs have a key, and here all do.
         return info | dict.fromkeys([f"_{key}" for key in info], np.ones(self.num_envs, np.bool_))
 
@@ -163,23 +169,24 @@ class ThermalEnv(Env[Floats, ArrayLike]):
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         super().reset(seed=seed)
         self._batch.np_random, self._ended = self.np_random, False
-        state, info = self._batch.reset()
-        return state[0], _only(info)
+        return self._batch.reset()[0][0], self._info()
 
     def step(self, action: ArrayLike) -> tuple[Floats, float, bool, bool, Info]:
         if self._ended:
             raise ResetNeeded("the episode has ended; call reset()")
-        state, reward, terminated, truncated, info = self._batch.step(np.asarray(action)[None])
-        self._ended = bool(terminated[0] or truncated[0])
-        return state[0], float(reward[0]), bool(terminated[0]), bool(truncated[0]), _only(info)
+        batch = self._batch
+        batch._advance(np.asarray(action)[None])
+        self._ended = batch._done.item()
+        terminated = self._ended and batch._endings()[0].item()
+        state, reward = batch._state[0].copy(), sum(batch._terms[0].tolist())
+        return state, reward, terminated, self._ended and not terminated, self._info()
 
     def summary(self) -> Summary:
         """The episode's figures so far, as `cosim_replay.run` gives them."""
         return self._batch.summary()
 
-
-def _only(info: Info) -> Info:
-    return {key: values.item() for key, values in info.items() if key[0] != "_"}
+    def _info(self) -> Info:
+        return {name: values.item() for name, values in self._batch._facts.items()}
 
 
 def _simulation(episodes: Episodes, runs: int) -> Simulation:
