@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+import numpy as np
+
+from cosim.managers.api import Setup
 from cosim.managers.qutm.policy import Form
 from cosim.platform import LOW_POWER_COSTS
 from cosim_adapters.cpp.header import header_text
@@ -11,7 +14,6 @@ from cosim_adapters.policy_file import read_policy
 from cosim_replay.experiment import prepare
 from cosim_replay.options import Options
 from cosim_replay.policies import qutm
-from cosim_replay.simulation import Simulation
 from cosim_replay.specs import typed_value
 
 
@@ -40,7 +42,8 @@ def export_policy(
     options = Options(platform, limit_c=limit_c, epoch_ms=epoch_ms, lpm=lpm, start="ambient")
     experiment = prepare(None, options)
     manager = qutm(experiment, known_form, None if model is None else os.fspath(model), guard)
-    setup = Simulation(experiment.chip, [experiment.point()]).setup
+    chip, limits_c, seeds = experiment.chip, np.array([[options.limit_c]]), np.zeros(1, int)
+    setup = Setup(chip.platform, chip.epoch_s, limits_c, seeds, [[]], chip.thermal, {})
     manager.start(setup)  # says where the setup departs from the training
     with write_atomically(Path(out), overwrite=overwrite) as draft:
         draft.write_text(header_text(manager, setup), "ascii")
