@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import signal
 import sys
 
@@ -16,6 +17,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     # Stop as for Ctrl-C, so that unfinished files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Arrow's own pool reserves 1 GB of address space, which a cluster's `ulimit -v` may not have.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     notes = logging.getLogger("cosim")
     notes.addHandler(logging.StreamHandler())
     notes.setLevel(logging.INFO)
