@@ -239,10 +239,8 @@ def _leakage_w_per_k(total_w: Floats, summed_c: Floats) -> float:
     levels_w, falls_w, falls_k = [], [], []
     for first, last in zip(edges[:-1] + 1, edges[1:], strict=True):
         if last - first >= 3:
-            early, late = (
-                slice(first, first + -(-(last - first) // 8)),
-                slice((first + last) // 2, last),
-            )
+            early = slice(first, first + -(-(last - first) // 8))
+            late = slice((first + last) // 2, last)
             levels_w.append(total_w[late].mean())
             falls_w.append(total_w[early].mean() - total_w[late].mean())
             falls_k.append(summed_c[early].mean() - summed_c[late].mean())

@@ -315,10 +315,8 @@ def _extend_plateau(inverse: Inverse, state: State, meter_w: float) -> None:
 def _contrast(inverse: Inverse, state: State, latest: int, meter_w: float) -> float:
     """χ² of the difference between the mean of the `latest` rows and that of the earlier ones."""
     status, base_w, cores = state.status[0], state.base_w, len(state.rise_k)
-    now_w, then_w = (
-        state.sums_w[status.newest],
-        state.sums_w[(status.newest - latest) % WINDOW_ROWS],
-    )
+    now_w = state.sums_w[status.newest]
+    then_w = state.sums_w[(status.newest - latest) % WINDOW_ROWS]
     late, early = 1 / latest, 1 / (status.count - latest)
     white, edge = late + early, late * late + late * early + early * early
     total_step_w = (now_w[cores] - then_w[cores]) * late - (then_w[cores] - base_w[cores]) * early

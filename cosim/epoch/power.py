@@ -73,10 +73,8 @@ class PowerModel(NamedTuple):
         # CoMeT hands the factor to HotSpot with one decimal.
         core_levels["leakage_factor"] = np.round(factor, 1) if match == "comet" else factor
         uncore_levels = np.zeros(len(uncore.clock.levels_v), _UNCORE_LEVEL)
-        uncore_levels["volts"], uncore_levels["static_w"] = (
-            uncore.clock.levels_v,
-            uncore.static_w or 0,
-        )
+        uncore_levels["volts"] = uncore.clock.levels_v
+        uncore_levels["static_w"] = uncore.static_w or 0
         return cls(
             blocks,
             np.array(leakage_w, np.float32),

@@ -185,10 +185,8 @@ def _as_model(
 ) -> EpochModel:
     """Scale each state to the kelvin that it adds to the source that sees it best."""
     scale = np.abs(system.outputs).max(axis=1).clip(1e-30)
-    input_gain, output_gain = (
-        system.inputs * scale / unit_w[:, None],
-        system.outputs / scale[:, None],
-    )
+    input_gain = system.inputs * scale / unit_w[:, None]
+    output_gain = system.outputs / scale[:, None]
     # Dust left by symmetry would become slow subnormal numbers in single precision.
     for gain in (input_gain, output_gain):
         gain[np.abs(gain) < 1e-18] = 0

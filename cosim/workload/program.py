@@ -90,8 +90,8 @@ class Program:
         amounts |= {"serial_share": self.sync["serial_share"], "slice_s": np.array(self.slice_s)}
         amounts |= {} if shares is None else {"bank_shares": shares}
         for name, values in amounts.items():
-            if not (np.isfinite(values) & (values >= 0)).all():
-                return f"has a value of {name} that is negative or not finite"
+            if not ((values >= 0) & (values < 1e30)).all():  # so that their sums stay finite
+                return f"has a value of {name} that is negative, huge or not finite"
         if not (self.work["compute_cycles"].sum((1, 2)) >= 1).all():
             return "does no work"
         return None

@@ -34,10 +34,8 @@ class Chunk(NamedTuple):
         columns["total_power_w"] = runs["power_w"]
         for kind, power_w in zip(POWER_KINDS, runs["power_split_w"].T, strict=True):
             columns[f"{kind}_w"] = power_w
-        columns["sleeping_banks"], columns["uncore_ghz"] = (
-            runs["sleeping_banks"],
-            runs["uncore_ghz"],
-        )
+        columns["sleeping_banks"] = runs["sleeping_banks"]
+        columns["uncore_ghz"] = runs["uncore_ghz"]
         per_core = ["frequency_ghz", "instructions", "utilisation", "task"]
         for field in per_core + ["cache_ways"] * bool(platform.uncore.cache_ways):
             for core, values in enumerate(self.cores[field].T):

@@ -111,10 +111,8 @@ def misjudged(platform: Platform, conduction: float, capacity: float) -> Platfor
 
 def handicapped(workload: str, lpm: str) -> pd.DataFrame:
     options = Options(lpm=lpm, epoch_ms=1.0, start="warm")
-    exact, noisy = (
-        prepare(workload, options),
-        prepare(workload, replace(options, sensors="noise_k=0.5")),
-    )
+    exact = prepare(workload, options)
+    noisy = prepare(workload, replace(options, sensors="noise_k=0.5"))
     if lpm != "comet" and not sleepers(exact.chip, exact.workload):
         return pd.DataFrame()
     coolest = f"fixed:ghz=1{',asleep=all' * bool(sleepers(exact.chip, exact.workload))}"

@@ -142,10 +142,8 @@ def ice_text(elements: list[Element]) -> str:
             renamed.append(f"{element.name} to {name}")
         lines.append(f"{name} :")
         for block in element.rectangles:
-            corner, size = (
-                listed(block.left_m, block.bottom_m),
-                listed(block.width_m, block.height_m),
-            )
+            corner = listed(block.left_m, block.bottom_m)
+            size = listed(block.width_m, block.height_m)
             if len(element.rectangles) > 1:
                 lines.append(f"  rectangle ({corner}, {size}) ;")
             else:

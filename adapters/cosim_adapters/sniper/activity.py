@@ -109,7 +109,7 @@ def _part_for(source: Source, place: str) -> int:
     if place.startswith("L"):
         level = place[1:2]
         section = f"perf_model/l{level}_{'dcache' if level == '1' else 'cache'}"
-        on_uncore = source.config.text(f"{section}/dvfs_domain", "core") == "global"
+        on_uncore = source.config.text(f"{section}/dvfs_domain", "core").lower() == "global"
         return SHARED if on_uncore else PRIVATE
     return SHARED if "cache" in place else DRAM
 
@@ -150,10 +150,8 @@ def _from_log(
     if len(log.names) != 1 + source.cores:
         raise InputError(f"expected a column for each of {source.cores} cores", log.path, 1)
     total_cpi = cpi.pop("total", np.zeros((timeline.rows, source.cores)))
-    logged_ghz, durations_s = (
-        frequency_ghz[timeline.logged],
-        timeline.durations_s[timeline.logged, None],
-    )
+    logged_ghz = frequency_ghz[timeline.logged]
+    durations_s = timeline.durations_s[timeline.logged, None]
 
     def decode(clock_ghz: Floats) -> tuple[Floats, Floats]:
         """The time that each row spans, and its instructions.

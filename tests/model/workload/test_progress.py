@@ -172,7 +172,7 @@ def test_another_memory_gets_every_access(make_program, replay):
     ("amounts", "cause"),
     [
         ({"accesses": -1.0}, "accesses that is negative"),
-        ({"miss_s": np.nan}, "miss_s that is negative or not finite"),
+        ({"miss_s": np.nan}, "miss_s that is negative, huge or not finite"),
         ({"compute_cycles": 0.0}, "does no work"),
         ({"banks": np.ones(128)}, "sum to 1"),
     ],
