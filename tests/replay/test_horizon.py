@@ -61,7 +61,7 @@ def test_runs_of_a_batch_hold_their_plans_as_each_would_alone():
 @pytest.mark.parametrize(
     ("recording", "limit_c", "most"),
     [
-        ("hotsniper-parsec-4core/bodytrack-2_4GHz", 70, 1.0),
+        ("hotsniper-parsec-4core/bodytrack-2_4GHz", 65, 1.0),
         ("hotsniper-parsec-4core/blackscholes-3_4GHz", 65, 1.05),
         ("comet-3d-16core/fft_ondemand", 65, 0.95),
         ("comet-3d-16core/ocean.ncont_tsp", 67, 1.02),

@@ -80,6 +80,15 @@ def foresee(limits: Limits, bursts: Bursts, demand: Demand, seen: Counters, elap
 
 
 @tight_kernel
+def fading(limits: Limits, threads: Records) -> float:
+    """The share of the doubt about the running threads that an epoch takes away."""
+    watched_s = np.inf
+    for own in threads:
+        watched_s = min(watched_s, own.watched_s) if own.need == 1 else watched_s
+    return min(2 * limits.epoch_s / (watched_s + _CORE_DOUBT[1]), 1.0)
+
+
+@tight_kernel
 def _entry(bursts: Bursts, run: int, task: int, thread: int) -> tuple[int, int]:
     """Of `watched_s`. Tasks wrap around as a workload repeats, and so do surplus threads."""
     program = bursts.programs[run, task % bursts.programs.shape[1]]

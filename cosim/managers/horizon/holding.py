@@ -20,7 +20,7 @@ from cosim.managers.horizon.vectors import fill
 NEEDED_K, ALARM_W, EXPECTED_W, PRICE = range(4)  # what a plan says of each block
 
 _LONGEST_S = 50e-3
-_ROUNDING_W = 1e-3
+_RECORD, _NEGLIGIBLE_W = 1.01, 5e-3
 _NEARLY_CRITICAL = 0.9  # a slowed thread that is this busy may be holding up the others
 # The shares of a misjudged price of power, and cost of waking, that a new plan would win back.
 _POWER_REGRET, _WAKING_REGRET = 0.1, 0.5
@@ -157,14 +157,14 @@ def _set_alarms(
     bursts: Bursts,
     run: int,
 ) -> None:
-    """Activity that uses up half of the margin over the most seen must be learnt from."""
+    """Activity beyond the most seen must be learnt from. Banks vary more, so they have leeway."""
     fill(alarm_w, np.inf)
     for core, ghz in enumerate(search.frequency_ghz[run]):
         level = level_of(limits.levels_ghz, ghz)
         for part in range(limits.parts):
             block = core * limits.parts + part
-            work_w = ghz * (bursts.peak_nj[run, part] + bursts.worst_nj[run, block]) / 2
-            alarm_w[block] = core_w(power, part, level, leak_w[block], work_w) + _ROUNDING_W
+            work_w = ghz * bursts.peak_nj[run, part] * _RECORD
+            alarm_w[block] = core_w(power, part, level, leak_w[block], work_w) + _NEGLIGIBLE_W
     for bank, asleep in enumerate(search.asleep[run]):
         block = bursts.worst_nj.shape[1] + bank
         accesses = (bursts.peak_accesses[run, bank] + bursts.worst_accesses[run, bank]) / 2

@@ -12,7 +12,7 @@ from cosim.arrays import Floats, Ints, Records
 from cosim.epoch.power import PowerModel
 from cosim.jit import tight_kernel
 from cosim.managers.api import Setup
-from cosim.managers.horizon.bursts import Bursts
+from cosim.managers.horizon.bursts import Bursts, fading
 from cosim.managers.horizon.demand import Demand, Limits, core_w
 from cosim.managers.horizon.outlook import HELD, NEXT, Foresight
 from cosim.managers.horizon.prices import LEAST_PRICE, Market
@@ -25,7 +25,10 @@ _MAX_TRIALS, _GROWTH = 24, 2.0  # of the search for a surcharge
 _RUN = np.dtype(
     [
         ("step", "f8"),  # where the search for a surcharge begins
-        ("regret", "f8"),  # the value, at the standing prices, that the surcharges cost
+        (
+            "regret",
+            "f8",
+        ),  # the value, at the standing prices, that surcharges and outdated caps cost
     ]
 )
 
@@ -97,11 +100,12 @@ def plan(
             choose_coolest(search, limits, run)
 
         # A cap's multiplier is the value that it costs per kelvin.
-        per_k2 = max(wanted - allowed, 0.0) / (dot(plans.capped_k, plans.capped_k) + 1e-6)
+        capped = max(wanted - allowed, 0.0)
+        per_k2 = capped / (dot(plans.capped_k, plans.capped_k) + 1e-6)
         for block in range(len(surcharge)):
             surcharge[block] += per_k2 * plans.capped_k[block]
             plans.expected_w[run, block] = search.power_w[EXPECTED, block]
-        own.regret = max(allowed - value, 0.0)
+        own.regret = max(allowed - value, 0.0) + capped * fading(limits, demand.threads[run])
 
 
 @tight_kernel
