@@ -25,6 +25,13 @@ def test_no_epoch_passes_the_limit(workload, lpm):
     assert overshoots_k(run_batch(workload, "horizon", limit_c=LIMITS_C, lpm=lpm)).max() <= 0
 
 
+@pytest.mark.parametrize("lpm", ["comet", "3qutm"])
+def test_traffic_that_moves_from_bank_to_bank_keeps_the_limit(lpm):
+    workload, limits_c = "synthetic-dnn:seed=2", [75, 72, 70, 68, 65]
+    runs = run_batch(workload, "horizon", platform="3d-16core", limit_c=limits_c, lpm=lpm)
+    assert overshoots_k(runs).max() <= 0
+
+
 def test_it_beats_the_best_fixed_setting():
     planned, static = compare("mix", ["horizon", "best-static"], limit_c=65).rows
     assert planned.keeps_limit and static.keeps_limit

@@ -4,6 +4,7 @@ It lies between the most seen and the most that the hardware allows: near the se
 that have not run yet, and ever nearer the first the longer their programs have been watched.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -26,14 +27,16 @@ _BANK_DOUBT = 1.5, 40e-3, 0.5
 
 class Bursts(NamedTuple):
     caution: float
+    columns: int
     idle_shares: Floats  # (parts,): of a core's power, until it has been seen at work
     programs: Ints  # (runs, tasks)
     watched_s: Floats  # (runs, programs, threads): the work seen of each, at full speed
     peak_nj: Floats  # (runs, parts): the most seen in any core, per cycle at 1 V
     peak_accesses: Floats  # (runs, banks)
-    peak_share: Floats  # (runs, 1): of the traffic, that any one bank has had
     worst_nj: Floats  # (runs, cores · parts)
-    worst_accesses: Floats  # (runs, banks)
+    worst_accesses: Floats  # (runs, banks): of one bank in a column
+    worst_spread: Floats  # (runs, 1): of each, if all in a column are busy
+    records: Floats  # (runs, 2, 2): the most accesses and share of any column, and of any bank
 
     @classmethod
     def allocate(cls, setup: Setup, caution: float) -> "Bursts":
@@ -43,13 +46,16 @@ class Bursts(NamedTuple):
             names = [task.name for task in tasks]
             numbers[: len(tasks)] = np.unique(names, return_inverse=True)[1]
         shares = np.array(cores.idle_w) + 1e-9
-        widths = cores.parts, banks, 1, cores.count * cores.parts, banks
+        widths = cores.parts, banks, cores.count * cores.parts, banks
         return cls(
             float(caution),
+            math.prod(setup.platform.memory.grid[:2]),
             shares / shares.sum(),
             programs,
             np.zeros((runs, programs.max() + 1, cores.count)),
             *(np.zeros((runs, width)) for width in widths),
+            np.full((runs, 1), np.inf),
+            np.zeros((runs, 2, 2)),
         )
 
 
@@ -134,16 +140,28 @@ def _foresee_banks(
         return
     for own in threads:
         doubt += bursts.caution * _doubt(own.watched_s, *_BANK_DOUBT) / len(threads)
-    trickle = _CROWD * limits.bandwidth
-    total, busiest, highest = trickle, 0.0, 0.0
+    # Heat crosses a column of banks within an epoch, so columns count as well as single banks.
+    peak, design = _busiest(limits, bursts.records[run, 0], accesses, bursts.columns, kept)
+    bursts.worst_spread[run, 0] = _worst(peak, design, doubt) * bursts.columns / banks
+    highest, design = _busiest(limits, bursts.records[run, 1], accesses, banks, kept)
     for bank in range(banks):
-        total += accesses[bank]
-        busiest = max(busiest, accesses[bank])
         peaks[bank] = max(kept * peaks[bank], accesses[bank])
-        highest = max(highest, peaks[bank])
-    crowding = max(kept * bursts.peak_share[run, 0], (busiest + trickle / banks) / total)
-    bursts.peak_share[run, 0] = crowding
-    # Traffic that has gathered on some banks may next gather on others, though not on all.
-    design = limits.bandwidth * np.sqrt(crowding / banks)
-    for bank in range(banks):
         bursts.worst_accesses[run, bank] = _worst((peaks[bank] + highest) / 2, design, doubt)
+
+
+@tight_kernel
+def _busiest(
+    limits: Limits, record: Floats, accesses: Floats, groups: int, kept: float
+) -> tuple[float, float]:
+    """The most accesses that one of `groups` interleaved sets of banks has had, and may have."""
+    trickle = _CROWD * limits.bandwidth
+    total, busiest = trickle, 0.0
+    for group in range(groups):
+        own = 0.0
+        for bank in range(group, len(accesses), groups):
+            own += accesses[bank]
+        total, busiest = total + own, max(busiest, own)
+    record[0] = max(kept * record[0], busiest)
+    record[1] = max(kept * record[1], (busiest + trickle / groups) / total)
+    # Traffic that has gathered on some banks may next gather on others, though not on all.
+    return record[0], limits.bandwidth * np.sqrt(record[1] / groups)

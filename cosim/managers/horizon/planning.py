@@ -16,7 +16,14 @@ from cosim.managers.horizon.bursts import Bursts, fading
 from cosim.managers.horizon.demand import Demand, Limits, core_w
 from cosim.managers.horizon.outlook import HELD, NEXT, Foresight
 from cosim.managers.horizon.prices import LEAST_PRICE, Market
-from cosim.managers.horizon.search import EXPECTED, Search, choose, choose_coolest, is_coolest
+from cosim.managers.horizon.search import (
+    EXPECTED,
+    LONE_BURST,
+    Search,
+    choose,
+    choose_coolest,
+    is_coolest,
+)
 from cosim.managers.horizon.vectors import add_product, dot, fill
 
 _SAFE = -1
@@ -111,13 +118,19 @@ def plan(
 @tight_kernel
 def _first_broken(plans: Plans, power_w: Floats, run: int) -> int:
     """The first horizon at which this power passes the limit, or `_SAFE`."""
+    burst_k = plans.scratch  # the most that a burst on any one bank adds
+    fill(burst_k, 0.0)
+    for source, burst_w in enumerate(power_w[LONE_BURST]):
+        rise_k_w = plans.response_k_w[NEXT, source]
+        for block in range(len(burst_k) if burst_w > 0 else 0):
+            burst_k[block] = max(burst_k[block], burst_w * rise_k_w[block])
     for horizon in (NEXT, HELD):
         spare_k, headroom_k = plans.spare_k[run, horizon], plans.headroom_k[run, horizon]
         fill(spare_k, 0.0)
         add_product(spare_k, power_w[horizon], plans.response_k_w[horizon])
         too_hot = 0
         for block in range(len(spare_k)):
-            spare_k[block] = headroom_k[block] - spare_k[block]
+            spare_k[block] = headroom_k[block] - spare_k[block] - burst_k[block]
             too_hot += spare_k[block] < 0
         if too_hot:
             return horizon

@@ -20,10 +20,11 @@ from cosim.managers.horizon.outlook import HELD, HELD_S, NEXT
 from cosim.managers.horizon.vectors import fill
 from cosim.workload.dram import settled_queue_s
 
-EXPECTED = 2  # a row of power, beside one for each horizon
+EXPECTED, LONE_BURST = 2, 3  # rows of power, beside one for each horizon
 
 _SLEEPING_SHARES = np.array([0, 1, 2, 4, 8, 16, 24, 32, 48, 64, 80, 96, 104, 112, 120, 128]) / 128
 _LASTING = 1.4  # a bank that already sleeps has nothing left against a burst that goes on
+_NEIGHBOURS = 1.3  # a burst on one bank tends to reach those beside it too
 _LATE_EPOCHS = 0.7  # what a core loses if it is wanted while at the lowest levels
 _WAKING_CHANCE = 2e-3  # in an epoch, however long a core has been idle
 
@@ -38,7 +39,7 @@ class Search(NamedTuple):
     frequency_ghz: Floats  # (runs, cores)
     asleep: Bools  # (runs, banks)
     order: Ints  # (runs, banks): in which they go to sleep
-    power_w: Floats  # (3, blocks): at worst; over the later horizon; expected
+    power_w: Floats  # (4, blocks): at worst; over the later horizon; expected; of one bank more
     level: Ints  # (cores,)
     cap: Ints  # (cores,): the highest level that each may take
     pace: Ints  # (2, cores): the best level of each task for the set in hand, and for the best set
@@ -64,7 +65,7 @@ class Search(NamedTuple):
             np.zeros((runs, cores)),
             np.zeros((runs, banks), np.bool_),
             np.tile(np.arange(banks), (runs, 1)),
-            np.zeros((3, len(platform.blocks)), np.float32),
+            np.zeros((4, len(platform.blocks)), np.float32),
             np.zeros(cores, np.int64),
             np.zeros(cores, np.int64),
             np.zeros((2, cores), np.int64),
@@ -341,15 +342,21 @@ def _predict_power(
     can_sleep, first_share = len(search.sleeping_counts) > 1, min(limits.epoch_s / HELD_S, 1.0)
     for bank, asleep in enumerate(search.asleep[run]):
         block, expected_per_s = first_bank + bank, accesses * demand.bank_share[run, bank] * per_s
-        worst_per_s = bursts.worst_accesses[run, bank] * per_s
-        lasting_per_s = worst_per_s * (_LASTING if asleep else 1.0)
-        power_w[NEXT, block] = bank_w(power, block, asleep, leak_w[block], lasting_per_s)
+        lone_per_s = bursts.worst_accesses[run, bank] * per_s
+        worst_per_s = min(lone_per_s, bursts.worst_spread[run, 0] * per_s)
+        # Banks that are awake may all burst at once; of those asleep, only one in a column.
+        burst_per_s = _LASTING * worst_per_s if asleep else lone_per_s
+        power_w[NEXT, block] = bank_w(power, block, asleep, leak_w[block], burst_per_s)
+        lone_w = (
+            _LASTING * (lone_per_s - worst_per_s) * power.bank_access_j * power.low_power_dynamic
+        )
+        power_w[LONE_BURST, block] = _NEIGHBOURS * lone_w * asleep
         # The first epoch is as planned. In the others all banks sleep, and one may see a burst.
         later_per_s = expected_per_s + min(2 * first_share, 1.0) * (worst_per_s - expected_per_s)
         later_w = bank_w(power, block, can_sleep, leak_w[block], later_per_s)
         power_w[HELD, block] = later_w + first_share * (power_w[NEXT, block] - later_w)
         power_w[EXPECTED, block] = bank_w(power, block, asleep, leak_w[block], expected_per_s)
     for block in range(first_bank + search.asleep.shape[1], power_w.shape[1]):
-        for row in range(len(power_w)):
+        for row in (NEXT, HELD, EXPECTED):
             power_w[row, block] = demand.other_w[run, block]
     return worth
