@@ -46,16 +46,18 @@ class Bursts(NamedTuple):
             names = [task.name for task in tasks]
             numbers[: len(tasks)] = np.unique(names, return_inverse=True)[1]
         shares = np.array(cores.idle_w) + 1e-9
-        widths = cores.parts, banks, cores.count * cores.parts, banks
         return cls(
             float(caution),
             math.prod(setup.platform.memory.grid[:2]),
             shares / shares.sum(),
             programs,
             np.zeros((runs, programs.max() + 1, cores.count)),
-            *(np.zeros((runs, width)) for width in widths),
-            np.full((runs, 1), np.inf),
-            np.zeros((runs, 2, 2)),
+            peak_nj=np.zeros((runs, cores.parts)),
+            peak_accesses=np.zeros((runs, banks)),
+            worst_nj=np.zeros((runs, cores.count * cores.parts)),
+            worst_accesses=np.zeros((runs, banks)),
+            worst_spread=np.full((runs, 1), np.inf),
+            records=np.zeros((runs, 2, 2)),
         )
 
 

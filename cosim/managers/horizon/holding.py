@@ -13,7 +13,7 @@ from cosim.managers.horizon.bursts import Bursts
 from cosim.managers.horizon.demand import Demand, Limits, bank_w, core_w
 from cosim.managers.horizon.outlook import HELD, NEXT, Foresight, Outlook, track
 from cosim.managers.horizon.planning import Plans
-from cosim.managers.horizon.search import Search
+from cosim.managers.horizon.setting import Search
 from cosim.managers.horizon.signs import Signs
 from cosim.managers.horizon.vectors import fill
 

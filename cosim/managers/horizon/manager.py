@@ -18,7 +18,7 @@ from cosim.managers.horizon.outlook import Foresight, Outlook, look_ahead
 from cosim.managers.horizon.placement import Placement, place
 from cosim.managers.horizon.planning import Plans, plan
 from cosim.managers.horizon.prices import Market, update_prices
-from cosim.managers.horizon.search import Search
+from cosim.managers.horizon.setting import Search
 from cosim.managers.horizon.signs import Counters, Signs
 from cosim.thermal.epoch_model import EpochModel
 

@@ -16,14 +16,8 @@ from cosim.managers.horizon.bursts import Bursts, fading
 from cosim.managers.horizon.demand import Demand, Limits, core_w
 from cosim.managers.horizon.outlook import HELD, NEXT, Foresight
 from cosim.managers.horizon.prices import LEAST_PRICE, Market
-from cosim.managers.horizon.search import (
-    EXPECTED,
-    LONE_BURST,
-    Search,
-    choose,
-    choose_coolest,
-    is_coolest,
-)
+from cosim.managers.horizon.search import choose
+from cosim.managers.horizon.setting import EXPECTED, LONE_BURST, Search, choose_coolest, is_coolest
 from cosim.managers.horizon.vectors import add_product, dot, fill
 
 _SAFE = -1
