@@ -11,6 +11,7 @@ import numba
 from numba.extending import overload
 
 from cosim.kernel_cache import KernelCache
+from cosim.kernel_linking import LinkedOnly
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,7 +38,8 @@ def kernel(function: Function, *, allocates: bool = True) -> Function:
 
     # Other kernels get a version without the unpacking of Python's arguments, and one for all
     # constants. That saves a third of the time to compile.
-    overload(call, options, strict=False)(lambda *_, **__: function)
+    linked = options | {"pipeline_class": LinkedOnly}
+    overload(call, linked, strict=False)(lambda *_, **__: function)
     vars(call).update(dispatcher=dispatcher, source_digest=digest)
     return cast(Function, call)
 
