@@ -42,7 +42,7 @@ class CoreMem(Baseline):
 
     def rule(self, setup: Setup) -> Rule:
         platform = setup.platform
-        clock = setup.platform.cores.clock
+        clock = platform.cores.clock
         sleeps = self.banks_sleep(setup)
         shape, banks = (setup.runs, platform.cores.count), platform.memory.banks * sleeps
         unit_of = (bank_places(platform)[1] if self.unit == "channel" else np.arange(banks))[:banks]

@@ -37,7 +37,7 @@ class Fbtm(Baseline):
 
     def rule(self, setup: Setup) -> Rule:
         platform = setup.platform
-        clock = setup.platform.cores.clock
+        clock = platform.cores.clock
         sleeps = self.banks_sleep(setup)
         shape, banks = (setup.runs, platform.cores.count), platform.memory.banks * sleeps
         levels_ghz = np.array(clock.levels_ghz, float)

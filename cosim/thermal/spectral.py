@@ -33,8 +33,8 @@ class SpectralSolver:
     def __init__(self, sheets: Sheets, shift_per_s: float) -> None:
         self._sheets = sheets
         layers, rows, cols = sheets.shape
-        (self._by_row, row_stiffness) = _cosines(rows)
-        (self._by_col, col_stiffness) = _cosines(cols)
+        self._by_row, row_stiffness = _cosines(rows)
+        self._by_col, col_stiffness = _cosines(cols)
         down = sheets.down_w_k
         own = sheets.ambient_w_k + shift_per_s * sheets.capacity_j_k
         pivots = (own + np.append(down, 0) + np.append(0, down))[:, None, None] + (

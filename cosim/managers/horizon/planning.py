@@ -26,10 +26,7 @@ _MAX_TRIALS, _GROWTH = 24, 2.0  # of the search for a surcharge
 _RUN = np.dtype(
     [
         ("step", "f8"),  # where the search for a surcharge begins
-        (
-            "regret",
-            "f8",
-        ),  # the value, at the standing prices, that surcharges and outdated caps cost
+        ("regret", "f8"),  # what surcharges and outdated caps cost, at the standing prices
     ]
 )
 

@@ -130,7 +130,7 @@ def _sleeping_sets(chip: Chip, accesses_per_s: Floats, board_bias: float) -> Boo
     """(cores, counts, banks): each core's least-used banks. Those over no core are dealt out."""
     platform, cores = chip.platform, np.arange(chip.platform.cores.count)
     in_line = in_line_with_cores(platform)[:, platform.bank_span]
-    (layer, column) = bank_places(platform)
+    layer, column = bank_places(platform)
     owner = np.where(in_line.any(axis=0), in_line.argmax(axis=0), column % len(cores))
     order = np.argsort((accesses_per_s + 1) * (1 + board_bias * layer), kind="stable")
     owns = owner == cores[:, None]
