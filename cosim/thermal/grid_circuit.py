@@ -7,6 +7,7 @@ import numpy as np
 from cosim.arrays import Bools, Floats
 from cosim.thermal.circuit import Circuit, Sheets
 from cosim.thermal.coolant import add_flow, channel_codes
+from cosim.thermal.linear import require_factors_to_fit
 from cosim.thermal.raster import Raster
 from cosim.thermal.rim import build_rim
 from cosim.thermal.rules import Rules
@@ -33,6 +34,15 @@ def build_grid_circuit(
     width_m, height_m = stack.width_m / grid.cols, stack.height_m / grid.rows
     area_m2, thickness_m = width_m * height_m, _per_layer([x.thickness_m for x in layers])
     conductivity, heat_capacity = _cell_materials(stack, grid, rasters, rules)
+    fluid = np.zeros(shape, bool)
+    for index, layer in enumerate(layers):
+        fluid[index] = layer.channels is not None and channel_codes(layer.channels, grid) > 0
+    mixed, flowing = _contrast(conductivity), bool(fluid.any())
+    contrast = max(mixed, _contrast(heat_capacity))
+    one_way = rules.one_way_solder_rim and stack.secondary is not None
+    symmetric = not (flowing or one_way or (rules.neighbour_resistance and mixed > 1))
+    if flowing or (contrast > 1 and not symmetric):
+        require_factors_to_fit(*shape)
 
     capacity_j_k = heat_capacity * thickness_m * area_m2
     through_k_w = thickness_m / (conductivity * area_m2)
@@ -48,11 +58,9 @@ def build_grid_circuit(
     capacity_j_k *= stack.capacity_factor
     links.ground(node, ambient_w_k)
 
-    fluid, film_m2k_w = np.zeros(shape, bool), np.zeros(shape)
-    inflow_w = np.zeros(node.size + stack.rim_nodes)
+    film_m2k_w, inflow_w = np.zeros(shape), np.zeros(node.size + stack.rim_nodes)
     for index, layer in enumerate(layers):
         if channels := layer.channels:
-            fluid[index] = channel_codes(channels, grid) > 0
             film_m2k_w[index] = 1 / channels.film_w_m2k
             cell_m = (width_m, height_m, layer.thickness_m)
             inflow_w[node[index]] = add_flow(links, node[index], channels, cell_m, stack, rules)
@@ -60,7 +68,7 @@ def build_grid_circuit(
     def across_k_w(direction: str, near_k_w: Floats, far_k_w: Floats, face_m2: Floats) -> Floats:
         """The two cells' shares in series; against a solid, a fluid's share is its film."""
         near, far = _PAIRS[direction]
-        if not fluid.any():
+        if not flowing:
             return near_k_w[near] + far_k_w[far]
         film_k_w = film_m2k_w / face_m2
         wetted: Bools = fluid[near] != fluid[far]
@@ -98,18 +106,15 @@ def build_grid_circuit(
             links.join(node[index][edge], node.size + ring_node, side_w_k)
     links.add(node.size, rim.conductance)
 
-    mixed = _contrast(conductivity)
     per_cell = (capacity_j_k, conductances["east"], conductances["south"], down_w_k, ambient_w_k)
     capacity, east, south, down, ambient = map(_layer_means, per_cell)
-    contrast = max(mixed, _contrast(heat_capacity))
-    one_way = rules.one_way_solder_rim and stack.secondary is not None
     return Circuit(
         np.append(capacity_j_k, rim.capacity_j_k),
         links.matrix(),
         np.append(ambient_w_k, rim.ambient_w_k),
         inflow_w,
-        symmetric=not (fluid.any() or one_way or (rules.neighbour_resistance and mixed > 1)),
-        flowing=bool(fluid.any()),
+        symmetric=symmetric,
+        flowing=flowing,
         sheets=Sheets(shape, capacity, east, south, down, ambient, edge_w_k, rim, contrast),
     )
 

@@ -20,8 +20,8 @@ Solver: TypeAlias = Callable[[Floats], Floats]  # (vectors, nodes) of heat to th
 # Estimates in seconds only rank the methods; all of them give the same answer.
 FLOP_S = 2.5e-11
 BANDED_NODE_S = 7e-9
-MAX_FACTOR_BYTES = 6 * 2**30
 ILL_CONDITIONED = "the network cannot be solved accurately; check the units of sizes and materials"
+_MAX_FACTOR_BYTES = 6 * 2**30
 _DENSE_NODES = 1500
 _RESIDUAL = 1e-10
 _MAX_ITERATIONS = 5000
@@ -76,18 +76,26 @@ def _grid_methods(circuit: Circuit, sheets: Sheets) -> list[Method]:
         found.append(Method(iterative, *costs))
 
     wall = layers * min(rows, cols)
-    stored = nodes * (50 + 3 * layers * log2(1 + min(rows, cols)))
-    if 8 * stored * (1 if circuit.symmetric else 2) <= MAX_FACTOR_BYTES:
+    stored = _factor_values(*sheets.shape)
+    if 8 * stored * (1 if circuit.symmetric else 2) <= _MAX_FACTOR_BYTES:
         setup_s = 4e-6 * nodes + 20 * nodes * wall * layers * FLOP_S + 1e-8 * stored
         vector_s = 4 * stored * FLOP_S + 2e-8 * nodes
         direct = partial(_dissection, circuit, sheets)
         found.append(Method(direct, setup_s, 2e-7 * nodes + 1e-9 * stored, vector_s))
-    if not found:
+    return found
+
+
+def require_factors_to_fit(layers: int, rows: int, cols: int) -> None:
+    """For a grid that is neither uniform nor symmetric, and so can only be factorised."""
+    if 16 * _factor_values(layers, rows, cols) > _MAX_FACTOR_BYTES:
         raise InputError(
             f"{layers} layers of {rows}x{cols} cells with coolant or one-way links are past the "
-            f"limit of {MAX_FACTOR_BYTES >> 30} GiB for their factors; use a coarser grid"
+            f"limit of {_MAX_FACTOR_BYTES >> 30} GiB for their factors; use a coarser grid"
         )
-    return found
+
+
+def _factor_values(layers: int, rows: int, cols: int) -> float:
+    return layers * rows * cols * (50 + 3 * layers * log2(1 + min(rows, cols)))
 
 
 def _dense(circuit: Circuit, shift_per_s: float) -> Solver:

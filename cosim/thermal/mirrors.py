@@ -9,26 +9,31 @@ from itertools import product
 import numpy as np
 
 from cosim.arrays import Floats, Ints
+from cosim.thermal.linear import cheapest_method
 from cosim.thermal.network import Network
 from cosim.thermal.stack import Stack
 
 
-def parities(network: Network, rise_k_w: Floats) -> list[Floats]:
-    """An orthonormal basis of the sources, as (patterns, sources) for each parity.
-
-    `rise_k_w` is each source's steady field, which tells whether the chip is symmetric.
-    """
-    identity, mirrors = np.eye(len(rise_k_w)), []
-    for axis in (-1, -2) if network.stack.grid else ():
-        twins, cells = _twins(network.stack, axis), network.cells(rise_k_w)
-        if (twins[twins] == np.arange(len(twins))).all() and all(
-            np.allclose(cells[twin], np.flip(own, axis), rtol=1e-4)
-            for own, twin in zip(cells, twins, strict=True)
-        ):
+def find_mirrors(network: Network) -> list[Ints]:
+    """For each axis about which the chip is symmetric, each source's twin."""
+    if not network.stack.grid:
+        return []
+    solve, mirrors = cheapest_method(network.circuit, calls=2, vectors=2).factorise(0.0), []
+    power_w = np.random.default_rng(0).normal(size=len(network.stack.sources))
+    for axis in (-1, -2):
+        twins = _twins(network.stack, axis)
+        own_k, image_k = network.cells(solve(network.heating(np.array([power_w, power_w[twins]]))))
+        mirrored = np.abs(image_k - np.flip(own_k, axis)).max() < 1e-4 * np.abs(own_k).max()
+        if mirrored and (twins[twins] == np.arange(len(twins))).all():
             mirrors.append(twins)
     if len(mirrors) == 2 and (mirrors[0][mirrors[1]] != mirrors[1][mirrors[0]]).any():
         mirrors.pop()
-    found = []
+    return mirrors
+
+
+def parities(mirrors: list[Ints], sources: int) -> list[Floats]:
+    """An orthonormal basis of the sources, as (patterns, sources) for each parity."""
+    identity, found = np.eye(sources), []
     for signs in product((1, -1), repeat=len(mirrors)):
         patterns = identity
         for sign, twins in zip(signs, mirrors, strict=True):

@@ -10,7 +10,7 @@ from cosim.thermal.epoch_model import EpochModel
 from cosim.thermal.integrators import restart_matrices
 from cosim.thermal.interpolation import interpolate
 from cosim.thermal.linear import cheapest_method
-from cosim.thermal.mirrors import parities
+from cosim.thermal.mirrors import find_mirrors, parities
 from cosim.thermal.modes import MAX_MODES, Projector, decay_of
 from cosim.thermal.network import Network, assemble
 from cosim.thermal.rules import rules_for
@@ -81,19 +81,16 @@ def reduce_stack(stack: Stack, epoch_s: float, match: str | None, tolerance_k: f
 
 def _survey(network: Network) -> tuple[Floats, Floats, list[Floats]]:
     """Each source's test power, its steady rise per watt at each, and the sources by parity."""
-    circuit, identity = network.circuit, np.eye(len(network.stack.sources))
-    _require_within_limit(network, "cells times blocks", circuit.nodes * len(identity), _MAX_VALUES)
-    solve = cheapest_method(circuit, vectors=len(identity)).factorise(0.0)
-    fields_k_w = solve(network.heating(identity))
-    steady_k_w = network.source_sensors(fields_k_w)
+    circuit, sources = network.circuit, len(network.stack.sources)
+    _require_within_limit(network, "cells times blocks", circuit.nodes * sources, _MAX_VALUES)
+    mirrors = find_mirrors(network) if circuit.nodes > _MANY_NODES else []
+    modes = min(_MODES_PER_SOURCE * sources, circuit.nodes) // 2 ** len(mirrors)
+    _require_within_limit(network, "coupled modes", modes, MAX_MODES)
+    solve = cheapest_method(circuit, vectors=sources).factorise(0.0)
+    steady_k_w = network.source_sensors(solve(network.heating(np.eye(sources))))
     test_w = TEST_RISE_K / np.diag(steady_k_w)
     test_w *= max(1.0, JOINT_TEST_RISE_K / (test_w @ steady_k_w).max())
-    groups: list[Floats] = [identity]
-    if circuit.nodes > _MANY_NODES:
-        groups = parities(network, fields_k_w)
-    modes = min(_MODES_PER_SOURCE * len(identity), circuit.nodes) // len(groups)
-    _require_within_limit(network, "coupled modes", modes, MAX_MODES)
-    return test_w, steady_k_w, groups
+    return test_w, steady_k_w, parities(mirrors, sources)
 
 
 def _require_within_limit(network: Network, what: str, count: int, limit: int) -> None:

@@ -3,6 +3,7 @@
 import gzip
 import os
 import tracemalloc
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from cosim.errors import InputError
+from cosim.errors import InputError, SettingError
+from cosim.thermal.epoch_model import build_epoch_model
+from cosim.thermal.layouts import cores_beside_memory
+from cosim.thermal.stack import Grid
 from cosim_adapters import parquet
 from cosim_adapters.files import read_bytes
 from cosim_replay import bpi, convert
@@ -35,14 +39,20 @@ def inside(tmp_path, monkeypatch):
     Path("a.ptrace").write_text("a\n1\n")
 
 
-def refuse(read, path, limit):
+@contextmanager
+def refused(message, error=InputError, most_mib=100):
     tracemalloc.start()
     try:
-        with pytest.raises(InputError, match=f"{path}: .* limit of {limit}"):
-            read(Path(path))
-        assert tracemalloc.get_traced_memory()[1] < 100 * 2**20
+        with pytest.raises(error, match=message):
+            yield
+        assert tracemalloc.get_traced_memory()[1] < most_mib * 2**20
     finally:
         tracemalloc.stop()
+
+
+def refuse(read, path, limit):
+    with refused(f"{path}: .* limit of {limit}"):
+        read(Path(path))
 
 
 @pytest.mark.parametrize(
@@ -82,3 +92,18 @@ def test_parquets_values_are_counted_inside_lists_too(monkeypatch):
     monkeypatch.setattr(parquet, "_MAX_VALUES", 99)
     pq.write_table(pa.table({"a": [np.zeros(100)]}), "a.parquet")
     refuse(to_parquet, "a.parquet", "99 values")
+
+
+def test_a_grid_whose_factors_would_not_fit():
+    Path("a.flp").write_text("a 0.004 0.008 0 0\nb 0.004 0.008 0.004 0 4e6 0.25\n")
+    Path("a.ptrace").write_text("a b\n1 1\n")
+    Path("a.lcf").write_text("0\nY\nY\n1e6\n0.01\n1e-4\na.flp\n")
+    grid = "-model_type grid -detailed_3D on -grid_rows 1024 -grid_cols 1024"
+    with refused("limit of 6 GiB", most_mib=300):  # the cells' materials tell that it is mixed
+        hotspot(f"{grid} -grid_layer_file a.lcf -p a.ptrace".split(), "comet")
+
+
+def test_a_chip_with_too_many_modes_for_the_closed_loop():
+    stack = cores_beside_memory(banks=(16, 16, 12), grid=Grid(32, 32))
+    with refused("coupled modes, past .* limit of 12,000", SettingError):
+        build_epoch_model([stack], 1e-3)

@@ -11,7 +11,7 @@ from cosim.thermal.epoch_model import build_epoch_model, start_from
 from cosim.thermal.interpolation import interpolate
 from cosim.thermal.layouts import core_die, cores_beside_memory, cores_on_memory, flat_memory
 from cosim.thermal.leakage import BANK_LEAKAGE, CORE_LEAKAGE
-from cosim.thermal.mirrors import parities
+from cosim.thermal.mirrors import find_mirrors, parities
 from cosim.thermal.modes import whole_modes
 from cosim.thermal.network import build_network
 from cosim.thermal.stack import INTERFACE, Block, Grid, Layer, Package, Plate, Stack
@@ -154,9 +154,8 @@ def test_held_power_is_followed_until_it_settles_at_any_epoch(stack, epoch_s):
 def test_the_ways_for_large_chips_keep_the_tolerance(monkeypatch, stack, count, per_source):
     monkeypatch.setattr(reduction, "_MANY_NODES", 0)
     monkeypatch.setattr(reduction, "_MODES_PER_SOURCE", per_source)
-    rate, shapes, network = modes_of(stack)
     identity = np.eye(len(stack.sources))
-    groups = parities(network, network.heating(identity) @ shapes / rate @ shapes.T)
+    groups = parities(find_mirrors(build_network(stack)), len(identity))
     assert len(groups) == count
     assert np.vstack(groups).T @ np.vstack(groups) == pytest.approx(identity)
 
