@@ -1,4 +1,4 @@
-"""`horizon` against its rivals and the optimum, with a wrong model or noise, and blind."""
+"""`horizon` against its rivals and the optimum, with a wrong model or noise, blind, and on EDP."""
 
 import argparse
 import os
@@ -157,17 +157,32 @@ def print_blind() -> None:
                 print(f"{workload:16} {limit_c:.1f} °C: {share:+.1%} time, {over_k:.2f} K over")
 
 
+def print_edp() -> None:
+    """The change in energy × delay from `fixed` at the top frequency."""
+
+    def edp_js(workload: str, manager: str, lpm: str) -> float:
+        summary = run(workload, manager, lpm=lpm).summary
+        return summary.energy_j * summary.makespan_s
+
+    workloads = ["fp", "mix", *names_in("training", 4), *names_in("held-out", 4)]
+    for lpm, workload in product(LOW_POWER_COSTS, workloads):
+        own_js = edp_js(workload, "horizon:objective=edp", lpm)
+        print(f"{lpm:6} {workload:16} {own_js / edp_js(workload, 'fixed', lpm) - 1:+.1%}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["table", "robustness", "blind"])
+    parser.add_argument("job", choices=["table", "robustness", "blind", "edp"])
     parser.add_argument("paths", nargs="*", help="the managers' summary.parquet, or recordings")
     given = parser.parse_args()
     if given.job == "table":
         print_judgement(pd.concat(map(pd.read_parquet, given.paths)))
     elif given.job == "robustness":
         print_robustness(Scope(recordings=find_recordings(given.paths), jobs=os.cpu_count() or 1))
-    else:
+    elif given.job == "blind":
         print_blind()
+    else:
+        print_edp()
 
 
 if __name__ == "__main__":
