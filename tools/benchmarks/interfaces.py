@@ -23,6 +23,7 @@ from benchmarks.synthetic import stack_flags, stack_power_w
 from cosim.arrays import Floats
 from cosim.thermal.layouts import cores_on_memory
 from cosim.thermal.stack import Grid
+from cosim_adapters.live.install import install
 from cosim_adapters.sniper.folder import read_recording
 from cosim_replay import bpi
 from cosim_replay.hotspot import hotspot
@@ -62,6 +63,11 @@ def usual_cases() -> Iterator[Case]:
     yield case("", "run", api.run)
     yield case(" under `horizon`", "run", api.run, manager="horizon", limit_c=70)
     yield case("", "comet export", export_policy, out="qutm.h")
+    for name in ("tree/run-sniper", "tree/scripts/memTherm_core.py"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
+    yield case("", "comet install", install, "tree", overwrite=True)
+    yield case("", "bpi schedule", bpi.calibration_schedule, 4)
     yield from sized_cases(1, SAMPLE)
 
 
