@@ -77,7 +77,7 @@ def _grid_methods(circuit: Circuit, sheets: Sheets) -> list[Method]:
 
     wall = layers * min(rows, cols)
     stored = _factor_values(*sheets.shape)
-    if 8 * stored * (1 if circuit.symmetric else 2) <= _MAX_FACTOR_BYTES:
+    if _factors_fit(stored, circuit.symmetric):
         setup_s = 4e-6 * nodes + 20 * nodes * wall * layers * FLOP_S + 1e-8 * stored
         vector_s = 4 * stored * FLOP_S + 2e-8 * nodes
         direct = partial(_dissection, circuit, sheets)
@@ -87,11 +87,15 @@ def _grid_methods(circuit: Circuit, sheets: Sheets) -> list[Method]:
 
 def require_factors_to_fit(layers: int, rows: int, cols: int) -> None:
     """For a grid that is neither uniform nor symmetric, and so can only be factorised."""
-    if 16 * _factor_values(layers, rows, cols) > _MAX_FACTOR_BYTES:
+    if not _factors_fit(_factor_values(layers, rows, cols), symmetric=False):
         raise InputError(
             f"{layers} layers of {rows}x{cols} cells with coolant or one-way links are past the "
             f"limit of {_MAX_FACTOR_BYTES >> 30} GiB for their factors; use a coarser grid"
         )
+
+
+def _factors_fit(values: float, symmetric: bool) -> bool:
+    return 8 * values * (1 if symmetric else 2) <= _MAX_FACTOR_BYTES
 
 
 def _factor_values(layers: int, rows: int, cols: int) -> float:

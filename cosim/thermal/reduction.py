@@ -83,6 +83,7 @@ def _survey(network: Network) -> tuple[Floats, Floats, list[Floats]]:
     """Each source's test power, its steady rise per watt at each, and the sources by parity."""
     circuit, sources = network.circuit, len(network.stack.sources)
     _require_within_limit(network, "cells times blocks", circuit.nodes * sources, _MAX_VALUES)
+    # Mirrors get a small solve of their own, so that a refusal precedes the one for all sources.
     mirrors = find_mirrors(network) if circuit.nodes > _MANY_NODES else []
     modes = min(_MODES_PER_SOURCE * sources, circuit.nodes) // 2 ** len(mirrors)
     _require_within_limit(network, "coupled modes", modes, MAX_MODES)
